@@ -1,0 +1,1 @@
+"""Timings and simulations. Each writes the table that the docs show."""

@@ -1,0 +1,44 @@
+"""Simulated data, shared by the benchmarks and the tests."""
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array
+
+
+def design(n: int, p: int, rng: np.random.Generator) -> Array:
+    """A constant and p - 1 standard normal columns."""
+    x = rng.standard_normal((n, p))
+    x[:, 0] = 1.0
+    return x
+
+
+def leverage_data(n: int, p: int, seed: int = 0) -> tuple[Array, Array]:
+    """y = 1 + the sum of the regressors + N(0, 1), with 10% bad leverage points."""
+    rng = np.random.default_rng(seed)
+    x = design(n, p, rng)
+    y = x.sum(axis=1) + rng.standard_normal(n)
+    bad = rng.choice(n, n // 10, replace=False)
+    x[bad, 1] += 6
+    y[bad] -= 12
+    return y, x
+
+
+def clustered_data(
+    kind: str, p: int, share: float, seed: int, height: float = 100.0
+) -> tuple[Array, Array, Array]:
+    """500 rows with a share moved to far clusters, then disguised by a linear map.
+
+    `kind` is "one", "two", "three" or "diffuse". Returns y, X and the clean rows' mask.
+    """
+    rng = np.random.default_rng(seed)
+    x, y, bad = design(500, p, rng), rng.standard_normal(500), int(500 * share)
+    if kind != "diffuse":
+        x[:bad, 1:] *= 0.1
+        y[:bad] *= 0.1
+    for k, rows in enumerate(np.array_split(np.arange(bad), {"two": 2, "three": 3}.get(kind, 1))):
+        sign = -1 if kind == "two" and k else 1
+        x[rows, 1 + k * (kind == "three")] += 10 * sign
+        y[rows] += height * sign
+    left, right = (np.linalg.qr(rng.standard_normal((p - 1, p - 1)))[0] for _ in range(2))
+    x[:, 1:] = x[:, 1:] @ (left * np.geomspace(1, 30, p - 1)) @ right
+    return y + x @ rng.normal(0, 5, p), x, np.arange(500) >= bad

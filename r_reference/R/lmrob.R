@@ -1,0 +1,48 @@
+# S and MM by robustbase, with a large search and tight tolerances.
+# Given a start, R skips its search: it finds the start's scale and reweights from it.
+lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, start) {
+  control <- robustbase::lmrob.control(
+    psi = family, tuning.chi = chi, tuning.psi = if (is.null(psi)) chi else psi, bb = breakdown,
+    nResample = subsets, best.r.s = 10, k.max = 20000, max.it = 20000, maxit.scale = 5000,
+    refine.tol = 1e-11, rel.tol = 1e-12, scale.tol = 1e-13, fast.s.large.n = 20000,
+    cov = ".vcov.avar1"
+  )
+  scale_at <- function(beta) {
+    r <- drop(y - x %*% beta)
+    if (sum(abs(r) > 1e-9 * max(mad(y), median(abs(y)))) <= breakdown * (nrow(x) - ncol(x))) {
+      return(0)
+    }
+    robustbase::lmrob.S(x, r, control, only.scale = TRUE)
+  }
+  descend <- function(beta, scale, tuning) {
+    control$tuning.psi <- tuning
+    robustbase::lmrob..M..fit(x, y, beta, scale, control, method = "M")$coefficients
+  }
+  s_beta <- if (is.null(start)) robustbase::lmrob.S(x, y, control)$coefficients else start
+  scale <- scale_at(s_beta)
+  if (scale == 0) {
+    return(list(coefficients = s_beta, scale = 0, objective = 0))
+  }
+  s_beta <- descend(s_beta, scale, chi)
+  scale <- scale_at(s_beta)
+  beta <- if (is.null(psi)) s_beta else descend(s_beta, scale * widening, psi)
+
+  r <- drop(y - x %*% beta)
+  u <- r / (scale * widening)
+  tuning <- control$tuning.psi
+  fit <- list(
+    residuals = r / widening, scale = scale, control = control, x = x, qr = qr(x),
+    init.S = list(residuals = drop(y - x %*% s_beta))
+  )
+  normal_mean <- function(f) integrate(function(z) f(z) * dnorm(z), -9, 9, rel.tol = 1e-9, subdivisions = 2000)$value
+  list(
+    coefficients = beta, scale = scale, objective = scale,
+    weights = robustbase::Mwgt(u, tuning, family),
+    psi = widening * robustbase::Mpsi(u, tuning, family),
+    slope = robustbase::Mpsi(u, tuning, family, deriv = 1),
+    lmrob = if (widening == 1) tryCatch(robustbase::.vcov.avar1(fit, x)[, ], error = function(e) NULL),
+    breakdown = normal_mean(function(z) robustbase::Mchi(z, chi, family)),
+    efficiency = normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
+      normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)
+  )
+}

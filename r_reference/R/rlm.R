@@ -1,0 +1,55 @@
+# A norm's weight and slope: MASS's where it has the norm, or else the caller's.
+norm_functions <- function(norm) {
+  if (is.null(norm$family)) {
+    return(norm)
+  }
+  k <- norm$tuning
+  psi <- switch(norm$family,
+    huber = function(u, ...) MASS::psi.huber(u, k, ...),
+    bisquare = function(u, ...) MASS::psi.bisquare(u, k, ...),
+    hampel = function(u, ...) MASS::psi.hampel(u, k[1], k[2], k[3], ...)
+  )
+  list(
+    weight = function(u) ifelse(u == 0, 1, psi(u)),
+    slope = function(u) as.numeric(psi(u, deriv = 1)),
+    rho = function(u) robustbase::Mpsi(u, k, norm$family, deriv = -1)
+  )
+}
+
+m_record <- function(x, y, beta, scale, norm) {
+  u <- drop(y - x %*% beta) / scale
+  list(
+    coefficients = beta, scale = scale, objective = sum(norm$rho(u)),
+    weights = norm$weight(u), psi = u * norm$weight(u), slope = norm$slope(u)
+  )
+}
+
+# The M-estimate with the MAD, or with proposal 2 at the constant k2, by MASS.
+rlm_fit <- function(x, y, norm, k2, start) {
+  norm <- norm_functions(norm)
+  # MASS rounds the MAD's constant to four digits.
+  ratio <- if (is.null(k2)) qnorm(0.75) / 0.6745 else 1
+  fit <- MASS::rlm(x, y,
+    psi = function(u, deriv = 0) norm$weight(u * ratio), init = if (is.null(start)) "ls" else start,
+    scale.est = if (is.null(k2)) "MAD" else "proposal 2", k2 = if (is.null(k2)) 1.345 else k2,
+    acc = 1e-13, maxit = 5000
+  )
+  if (fit$s < 1e-9 * max(mad(y), median(abs(y)))) {
+    return(list(coefficients = coef(fit), scale = 0, objective = 0))
+  }
+  m_record(x, y, coef(fit), fit$s / ratio, norm)
+}
+
+# MASS has no fixed scale and no other estimator of it. `scale` is a number, or a function.
+reweighted_fit <- function(x, y, norm, scale, start) {
+  norm <- norm_functions(norm)
+  beta <- if (is.null(start)) lm.fit(x, y)$coefficients else start
+  for (step in 1:5000) {
+    r <- drop(y - x %*% beta)
+    s <- if (is.function(scale)) scale(r) else scale
+    change <- lm.wfit(x, r, norm$weight(r / s))$coefficients
+    beta <- beta + change
+    if (max(abs(x %*% change)) < 1e-12 * s) break
+  }
+  m_record(x, y, beta, s, norm)
+}

@@ -1,0 +1,42 @@
+needed <- c(robustbase = "0.99", MASS = "7.3", quantreg = "5.0", rrcov = "1.7")
+
+lacking_packages <- function() {
+  present <- vapply(names(needed), function(name) {
+    nzchar(system.file(package = name)) && packageVersion(name) >= needed[[name]]
+  }, logical(1))
+  paste(names(needed), needed)[!present]
+}
+
+versions <- function() {
+  packages <- vapply(names(needed), function(name) packageDescription(name)$Version, "")
+  list(text = c(paste("R", getRversion()), paste(names(needed), packages)))
+}
+
+# Calls f with a fixed seed, and returns its numbers as doubles beside its warnings.
+guarded <- function(f, arguments) {
+  outer <- globalenv()$.Random.seed
+  on.exit(if (!is.null(outer)) assign(".Random.seed", outer, globalenv()))
+  set.seed(1)
+  warnings <- character()
+  answer <- withCallingHandlers(do.call(f, arguments), warning = function(w) {
+    warnings <<- union(warnings, conditionMessage(w))
+    invokeRestart("muffleWarning")
+  })
+  plain <- function(x) {
+    if (!is.character(x)) storage.mode(x) <- "double"
+    x
+  }
+  c(lapply(Filter(Negate(is.null), answer), plain), list(warnings = warnings))
+}
+
+example_data <- function(package, name) {
+  holder <- new.env()
+  data(list = name, package = package, envir = holder)
+  as.data.frame(holder[[name]])
+}
+
+example_design <- function(package, name, formula) {
+  frame <- model.frame(as.formula(formula), example_data(package, name))
+  x <- model.matrix(attr(frame, "terms"), frame)
+  list(y = model.response(frame), x = x, names = colnames(x))
+}

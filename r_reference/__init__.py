@@ -1,0 +1,25 @@
+"""Have R confirm a result of sm_robust."""
+
+from typing import Any
+
+from r_reference import checks
+from r_reference.report import AGREES, BETTER, DIFFERS, Report
+from r_reference.session import RUnavailableError, versions
+from sm_robust import RLMResults
+
+__all__ = ["AGREES", "BETTER", "DIFFERS", "RUnavailableError", "Report", "check", "versions"]
+
+
+def check(result: Any) -> Report:
+    """Fit again in R, and return our figures beside R's.
+
+    The report prints as a table. Its `verdict` is `AGREES`, `BETTER` or `DIFFERS`,
+    and `ok` is false only for the last. `BETTER` means that R's search stopped
+    short, and that R, started from our solution, found our objective and stayed.
+    """
+    result = getattr(result, "_results", result)
+    if not isinstance(result, RLMResults):
+        raise TypeError(f"check takes a result of sm_robust; got {type(result).__name__}.")
+    if result.method.name not in checks.BY_NAME:
+        raise NotImplementedError(f"There is no R check for the {result.method.name} estimate.")
+    return checks.BY_NAME[result.method.name](result)

@@ -1,0 +1,136 @@
+"""What every regression check shares: the data as R gets them, and the comparison."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.stats import median_abs_deviation
+
+from r_reference import session
+from r_reference.report import EQUATION, TOLERANCE, Report
+from sm_robust import RLMResults
+from sm_robust.linalg.compiled import Array
+
+# R's solvers lose digits beyond these sizes.
+ORDINARY = 1e4
+GROSS = 1e7
+
+
+class Comparison:
+    """A fit, its data in the form that R can solve, and the report so far.
+
+    R's coefficients b stand for `offset + units * (mixing @ b)`.
+    """
+
+    def __init__(self, fit: RLMResults, peer: str) -> None:
+        model = fit.model
+        if model.exog is None:
+            raise ValueError("The check needs the data, which remove_data has dropped.")
+        self.fit, self.peer = fit, peer
+        self.report = Report(f"{fit.method.name} estimate beside {peer}")
+        self.kept = np.array([name not in fit.aliased for name in model.exog_names])
+        self.names = [name for name in model.exog_names if name not in fit.aliased]
+        table = self._standardized(np.column_stack([model.exog[:, self.kept], model.endog]))
+        if model.var_weights is not None:
+            typical = np.median(model.var_weights)
+            table *= np.sqrt(model.var_weights / typical)[:, None]
+            self.y_unit *= np.sqrt(typical)
+        self.x, self.y = table[:, :-1], table[:, -1]
+
+    def _standardized(self, table: Array) -> Array:
+        centers, spreads = np.median(table, axis=0), median_abs_deviation(table)
+        largest = np.abs(table).max(axis=0)
+        spreads = np.where(spreads > 0, spreads, np.where(largest > 0, largest, 1.0))
+        self.natural = spreads[-1] / spreads[:-1]
+        constant = np.flatnonzero((table[:, :-1] == table[0, :-1]).all(axis=0))[:1]
+        centers *= len(constant)
+        centers[constant] = 0.0
+        self.clipped = bool((largest / GROSS > spreads + np.abs(centers)).any())
+        if (
+            self.clipped
+            or max(spreads.max(), 1 / spreads.min(), np.abs(centers / spreads).max()) > ORDINARY
+        ):
+            self.report.notes.append(
+                "R got the data centred and rescaled, as it needs at these sizes."
+            )
+        else:
+            centers, spreads = 0 * centers, np.ones(len(spreads))
+        self.y_unit, self.units = spreads[-1], spreads[-1] / spreads[:-1]
+        self.mixing, self.offset = np.eye(len(self.units)), np.zeros(len(self.units))
+        for j in constant:
+            self.mixing[j] -= (centers / spreads)[:-1] * spreads[j] / table[0, j]
+            self.offset[j] = centers[-1] / table[0, j]
+        table = (table - centers) / spreads
+        if self.clipped:
+            self.report.notes.append(
+                f"Values beyond {GROSS:g} deviations were cut off there for R."
+            )
+        return np.clip(table, -GROSS, GROSS) if self.clipped else table
+
+    def for_r(self, params: Any) -> Array:
+        return np.linalg.solve(
+            self.mixing, (np.asarray(params)[self.kept] - self.offset) / self.units
+        )
+
+    def params(self, answer: dict[str, Any]) -> Array:
+        return self.offset + self.units * (self.mixing @ answer["coefficients"])
+
+    def ask(self, function: str, **arguments: Any) -> dict[str, Any]:
+        return self.report.heard(session.call(function, x=self.x, y=self.y, **arguments))
+
+    def objective(self, answer: dict[str, Any]) -> float:
+        return float(answer["objective"][0] * self.y_unit**self.fit.method.objective_power)
+
+    def searched(
+        self, solve: Callable[[Array | None], dict[str, Any]], start: Any
+    ) -> dict[str, Any]:
+        """R's own search, or R from our solution if that is as good and lies elsewhere."""
+        answer = solve(None)
+        ours, theirs = self.fit.objective, self.objective(answer)
+        gaps = np.abs(self.params(answer) - self.fit.params[self.kept])
+        tied = abs(ours - theirs) <= TOLERANCE * theirs
+        if tied and (gaps > 1e-3 * self.natural).any():
+            self.report.notes.append("R's search ended at another minimum that is as low.")
+        elif ours < theirs and not tied:
+            self.report.better = True
+            self.report.notes.append(f"R's own search stopped at the objective {theirs:.8g}.")
+        else:
+            return answer
+        self.report.notes.append("The table shows R started from our solution.")
+        return solve(self.for_r(start))
+
+    def finish(self, answer: dict[str, Any], source: str | None = None) -> Report:
+        """Compare all that R's answer holds."""
+        fit, compare, source = self.fit, self.report.compare, source or self.peer
+        errors, errors_source = self._errors(answer, source)
+        floor = self.natural if errors is None else np.minimum(errors, self.natural)
+        compare(
+            "coefficient", fit.params[self.kept], self.params(answer), source, self.names, floor
+        )
+        if errors is not None:
+            compare(
+                f"std err ({fit.cov_type})", fit.bse[self.kept], errors, errors_source, self.names
+            )
+        compare("scale", fit.scale, answer["scale"] * self.y_unit, source)
+        if "weights" in answer:
+            compare("weights", fit.weights, answer["weights"], source, floor=1.0)
+        # An unbounded objective counts the very size of the values that were cut off.
+        if not (self.clipped and fit.objective > GROSS * self.y_unit**fit.method.objective_power):
+            compare("objective", fit.objective, self.objective(answer), source)
+        return self.report
+
+    def _errors(self, answer: dict[str, Any], source: str) -> tuple[Array | None, str]:
+        cov_type = self.fit.cov_type
+        if cov_type in answer:
+            covariance = answer[cov_type]
+        elif "psi" in answer and cov_type not in self.fit.method.own_cov_types:
+            rows = {"psi": answer["psi"], "slope": answer["slope"], "w": answer["weights"]}
+            sandwich = session.call(
+                "sandwich", x=self.x, scale=answer["scale"], type=cov_type, **rows
+            )
+            covariance, source = sandwich["cov"], EQUATION
+        else:
+            self.report.notes.append("R gave no standard errors to compare.")
+            return None, source
+        variances = np.diag(self.mixing @ np.atleast_2d(covariance) @ self.mixing.T)
+        return np.abs(self.units) * np.sqrt(variances), source

@@ -1,0 +1,22 @@
+"""The warnings that a fit can give. Each is repeated in its summary."""
+
+from statsmodels.tools.sm_exceptions import ConvergenceWarning, ModelWarning
+
+__all__ = [
+    "AliasedColumnsWarning",
+    "ConvergenceWarning",
+    "ExactFitWarning",
+    "UndeterminedLevelWarning",
+]
+
+
+class AliasedColumnsWarning(ModelWarning):
+    """Some columns are linear combinations of earlier ones, and were left out."""
+
+
+class ExactFitWarning(ModelWarning):
+    """So many rows lie on one hyperplane that the robust scale is zero."""
+
+
+class UndeterminedLevelWarning(ModelWarning):
+    """No majority of a factor level's rows agrees on its coefficient."""

@@ -1,0 +1,59 @@
+"""What a user must be told about a fit, in a warning and in its summary."""
+
+from typing import Any, NamedTuple
+
+from sm_robust.exceptions import (
+    AliasedColumnsWarning,
+    ConvergenceWarning,
+    ExactFitWarning,
+    UndeterminedLevelWarning,
+)
+from sm_robust.inference.levels import undetermined_levels
+from sm_robust.inputs.tables import listed
+
+
+class Finding(NamedTuple):
+    category: type[Warning]
+    message: str
+
+
+def findings_of(fit: Any) -> list[Finding]:
+    model, findings = fit.model, []
+    if not fit.converged:
+        message = (
+            f"The fit did not converge in {fit.solution.iterations} steps. "
+            "Raise maxiter, or leave it at its default."
+        )
+        findings.append(Finding(ConvergenceWarning, message))
+    if fit.aliased:
+        message = (
+            f"Aliased columns, which earlier ones determine: {listed(fit.aliased)}. They are "
+            "left out, with coefficient 0 and standard error NaN."
+        )
+        findings.append(Finding(AliasedColumnsWarning, message))
+    if fit.exact_fit:
+        findings.append(Finding(ExactFitWarning, _exact_fit(fit)))
+    elif model.problem.discrete.sum() > (model.problem.constant is not None) and (
+        levels := undetermined_levels(model.sample, model.design, fit.solution)
+    ):
+        message = (
+            f"The data do not determine {listed(levels)}. Other values of the coefficient fit "
+            "about as well, whatever its standard error says. Check those rows, or merge the level."
+        )
+        findings.append(Finding(UndeterminedLevelWarning, message))
+    return findings
+
+
+def _exact_fit(fit: Any) -> str:
+    n, off = int(fit.nobs), fit.n_rejected
+    message = (
+        f"Exact fit: {n - off} of {n} rows lie on the fitted plane, so the scale and the "
+        "standard errors are 0."
+    )
+    if off == 0:
+        return message
+    lower = max(int(90 * off / fit.df_resid), 1) / 100
+    return (
+        f"{message} If that comes from ties in the response, lower the breakdown point, as in "
+        f"method=smr.methods.MM(breakdown={min(lower, 0.45):g})."
+    )

@@ -1,0 +1,74 @@
+"""Factor levels that the data cannot determine."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from sm_robust.inputs.formula import Design
+from sm_robust.inputs.sample import Sample
+from sm_robust.linalg.compiled import Indices, Mask
+from sm_robust.methods import Solution
+
+# Beyond this many scales, where the default bisquare ends, a row is far from the fit.
+FAR = 4.685
+
+
+def undetermined_levels(sample: Sample, design: Design | None, solution: Solution) -> list[str]:
+    """The levels in which at least half of the rows are far from the fit."""
+    groupings = list(_dummy_columns(sample) if design is None else _factor_terms(sample, design))
+    if not groupings:
+        return []
+    far = np.abs(solution.resid) > FAR * solution.scale
+    found = []
+    for codes, describe in groupings:
+        sizes, lost = np.bincount(codes), np.bincount(codes, far)
+        for code in np.flatnonzero((2 * lost >= sizes) & (sizes > 0)):
+            name = describe(int(np.argmax(codes == code)))
+            found.append(f"{name} ({lost[code]:.0f} of {sizes[code]} rows far from the fit)")
+    return found
+
+
+def _is_binary(values: np.ndarray) -> Mask:
+    return ((values == 0) | (values == 1)).all(axis=0)
+
+
+def _dummy_columns(sample: Sample) -> Iterator[tuple[Indices, Any]]:
+    head = sample.exog[:200]
+    for j in np.flatnonzero(_is_binary(head)):
+        column = sample.exog[:, j]
+        if sample.names[j] != "const" and _is_binary(column) and column.min() < column.max():
+            yield (
+                column.astype(np.intp),
+                lambda row, j=j: f"{sample.names[j]} = {sample.exog[row, j]:g}",
+            )
+
+
+def _factor_terms(sample: Sample, design: Design) -> Iterator[tuple[Indices, Any]]:
+    """The cells of each term that is made of factors alone, and 0/1 columns."""
+    info: patsy.DesignInfo = design.infos[1]
+    for term, columns in info.term_slices.items():
+        factors = [info.factor_infos[factor] for factor in term.factors]
+        names = [name for name in info.column_names[columns] if name in sample.names]
+        if not factors or not names:
+            continue
+        block = sample.exog[:, [sample.names.index(name) for name in names]]
+        if all(factor.type == "categorical" for factor in factors) or (
+            len(names) == 1 and _is_binary(block[:200])[0] and _is_binary(block)[0]
+        ):
+            codes = pd.factorize((block @ np.cos(np.arange(1.0, len(names) + 1))).round(9))[0]
+            yield codes, _describer(term.name(), names, block, factors)
+
+
+def _describer(term: str, names: list[str], block: np.ndarray, factors: list[Any]) -> Any:
+    def describe(row: int) -> str:
+        ones = [name for name, value in zip(names, block[row], strict=True) if value]
+        if len(ones) == 1 and factors[0].type == "categorical":
+            return ones[0]
+        if factors[0].type != "categorical":
+            return f"{term} = {block[row, 0]:g}"
+        return f"the reference level of {term}" if not ones else f"a level of {term}"
+
+    return describe

@@ -1,0 +1,109 @@
+"""Covariances of the coefficients, from the rows' scores.
+
+Each function returns a square root C of the covariance C C', in the problem's units.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sm_robust.linalg.blocks import map_blocks
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.products import squared_distances, weighted_gram
+from sm_robust.linalg.rank import cholesky_root, inverse_root, precise_root
+from sm_robust.methods import Solution
+
+# HC4 inflates a score no further beyond this leverage, where it would grow without bound.
+LEVERAGE_CAP = 0.9
+
+
+def matrix_root(covariance: Array) -> Array:
+    """A square root of the nearest positive semidefinite matrix."""
+    variances, axes = np.linalg.eigh(covariance)
+    return axes * np.sqrt(np.maximum(variances, 0))
+
+
+@dataclass(frozen=True)
+class Sandwich:
+    """s^2 A^-1 B A^-1, with A = sum(psi'(u) x x') and B the covariance of the scores.
+
+    Sums are taken over `columns`, and `root` whitens them under the robustness
+    weights. `back` maps whitened coefficients to the problem's.
+    """
+
+    columns: Array
+    root: Array
+    back: Array
+    solution: Solution
+
+    @classmethod
+    def of(cls, columns: Array, solution: Solution) -> "Sandwich":
+        root = cholesky_root(columns, solution.weights)
+        if root is not None:
+            return cls(columns, root, root.T, solution)
+        root = precise_root(columns, solution.weights)
+        return cls(root @ columns, np.eye(len(root)), root.T, solution)
+
+    def gram(self, weights: Array) -> Array:
+        return self.root @ weighted_gram(self.columns, weights) @ self.root.T
+
+    @cached_property
+    def whitened(self) -> Array:
+        return self.root @ self.columns
+
+    @cached_property
+    def leverages(self) -> Array:
+        """h = w x' (X'WX)^-1 x."""
+        h = squared_distances(self.columns, np.zeros(len(self.root)), self.root)
+        h *= self.solution.weights
+        return np.minimum(h, 1.0, out=h)
+
+    @cached_property
+    def bread(self) -> Array:
+        """s A^-1, from whitened scores to the problem's coefficients."""
+        curvatures, axes = np.linalg.eigh(self.gram(self.solution.slope))
+        # Where the objective is flat, as between a level's outliers, X'WX stands in.
+        curvatures = np.where(curvatures > 1e-7 * curvatures[-1], curvatures, 1.0)
+        return self.solution.scale * self.back @ (axes / curvatures) @ axes.T
+
+    def around(self, meat: Array) -> Array:
+        return self.bread @ matrix_root(meat)
+
+    def heteroscedastic(self, kind: int) -> Array:
+        """HC0 to HC4."""
+        psi, slope, (p, n) = self.solution.psi, self.solution.slope, self.columns.shape
+        squares = psi * psi
+        if kind < 2:
+            return self.around(self.gram(squares) * (n / (n - p) if kind else 1))
+        h = self.leverages
+        # The variance of an error, were all alike. A row's score has slope^2 times it.
+        pooled = squares.sum() / (n - p) / max(slope.mean(), 0.2) ** 2
+
+        def inflate(start: int, stop: int) -> None:
+            own, lever = squares[start:stop], h[start:stop]
+            shared = pooled * np.minimum(slope[start:stop] ** 2, 1.0)
+            if kind < 4:
+                own[:] = np.where(
+                    lever < 1 - 1e-8, own / np.maximum(1 - lever, 1e-8) ** (kind - 1), shared
+                )
+                return
+            own /= (1 - np.minimum(lever, LEVERAGE_CAP)) ** np.minimum(4, lever * (n / p))
+            # A row that the fit must pass through says nothing of its own variance.
+            own += lever * (shared - own)
+
+        map_blocks(inflate, n)
+        return self.around(self.gram(squares))
+
+    def huber(self, kind: int) -> Array:
+        """H1 to H3 of Huber (1981), which take the errors to be alike."""
+        psi, slope, (p, n) = self.solution.psi, self.solution.slope, self.columns.shape
+        mean, variance = slope.mean(), psi @ psi / (n - p)
+        k = 1 + p / n * slope.var() / mean**2
+        if kind == 1:
+            root = inverse_root(self.columns, np.ones(n))
+            size = self.solution.scale * k * np.sqrt(variance) / mean
+            return size * self.back @ np.linalg.solve(self.root.T, root.T)
+        if kind == 2:
+            return self.around(k * variance / mean * self.gram(slope))
+        return self.around(variance / k * self.gram(np.ones(n)))

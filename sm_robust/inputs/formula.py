@@ -1,0 +1,194 @@
+"""Formulas: from a frame to a sample, and from new rows to their design matrix."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from sm_robust.inputs.roles import Role, fitting_column, plain_column, roles_in
+from sm_robust.inputs.sample import Sample, checked_weights, refuse_missing, weightless_rows
+from sm_robust.inputs.tables import all_finite, from_polars, listed, refuse_infinite
+from sm_robust.linalg.compiled import Array, Mask
+
+# The most entries that a formula may expand to: 16 GB of doubles.
+MOST_ENTRIES = 2_000_000_000
+
+
+class _KeepMissing(patsy.NAAction):
+    """Drops rows with missing values, and remembers which they were and why."""
+
+    def handle_NA(self, values: list[Any], is_NAs: list[Mask], origins: list[Any]) -> list[Any]:
+        self.gaps = {o.relevant_code(): gap for o, gap in zip(origins, is_NAs, strict=True) if o}
+        self.dropped = np.logical_or.reduce(is_NAs)
+        return [value[~self.dropped] for value in values] if self.dropped.any() else values
+
+
+@dataclass(frozen=True)
+class Design:
+    """A formula with all that is needed to evaluate it: its columns and its other names."""
+
+    formula: str
+    frame: pd.DataFrame
+    namespace: dict[str, Any]
+
+    @cached_property
+    def roles(self) -> dict[str, set[Role]]:
+        return roles_in(patsy.ModelDesc.from_formula(self.formula))
+
+    @cached_property
+    def infos(self) -> tuple[patsy.DesignInfo, patsy.DesignInfo]:
+        """patsy's descriptions of the response and of the regressors."""
+        environment = patsy.EvalEnvironment([self.namespace])
+        return patsy.incr_dbuilders(self.formula, lambda: iter([self.frame]), environment)
+
+    def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Any]:
+        action = _KeepMissing()
+        matrices = patsy.build_design_matrices(infos, frame, NA_action=action)
+        if not hasattr(action, "dropped"):
+            action.gaps, action.dropped = {}, np.zeros(len(frame), dtype=bool)
+        return [np.asarray(matrix) for matrix in matrices], action
+
+    def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:
+        """The design matrix of new data. A row with a missing value is NaN."""
+        data = from_polars(data)
+        if isinstance(data, pd.Series):
+            data = data.to_frame() if data.name in self.frame else data.to_frame().T
+        if isinstance(data, Mapping):
+            scalars = all(np.ndim(value) == 0 for value in data.values())
+            data = pd.DataFrame(dict(data), index=[0] if scalars else None)
+        if not isinstance(data, pd.DataFrame):
+            raise TypeError(
+                "A model made from a formula needs new rows as a data frame. "
+                "Pass transform=False to give a design matrix."
+            )
+        frame = data.copy(deep=False)
+        for name in self.roles.keys() & set(data.columns):
+            frame[name] = self._like_fitted(data[name], name)
+        info = self.infos[1]
+        (matrix,), action = self.matrices(frame, info)
+        full = np.full((len(frame), matrix.shape[1]), np.nan)
+        full[~action.dropped] = matrix
+        return pd.DataFrame(full, data.index, info.column_names)[names]
+
+    def _like_fitted(self, column: pd.Series, name: str) -> pd.Series:
+        dtype = self.frame[name].dtype if name in self.frame else None
+        if not isinstance(dtype, pd.CategoricalDtype):
+            return plain_column(column, self.roles[name])
+        codes = dtype.categories.get_indexer(pd.Index(column, dtype=object))
+        unseen = column[(codes < 0) & column.notna()].unique().tolist()
+        if unseen:
+            raise ValueError(f"The fit saw no rows of {name!r} with the levels {listed(unseen)}.")
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
+
+
+def _as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
+    """The data's columns, and whatever else a mapping holds."""
+    data = from_polars(data)
+    if isinstance(data, pd.DataFrame):
+        return data, {}
+    if not isinstance(data, Mapping):
+        return pd.DataFrame(data), {}
+    columns = {name: value for name, value in data.items() if np.ndim(value) == 1}
+    return pd.DataFrame(columns), {name: data[name] for name in data.keys() - columns.keys()}
+
+
+def from_formula(
+    formula: str, data: Any, environment: patsy.EvalEnvironment, missing: str,
+    given_weights: dict[str, Any], subset: Any = None,
+) -> tuple[Sample, Design, pd.Index]:  # fmt: skip
+    """The sample that a formula makes of the data, its design, and the data's index."""
+    data, extras = _as_frame(data)
+    description = patsy.ModelDesc.from_formula(formula)
+    if not description.lhs_termlist:
+        raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")
+    roles = roles_in(description)
+    used = [name for name in data.columns if roles.get(name, {Role.FUNCTION}) != {Role.FUNCTION}]
+    if len(set(used)) < len(used):
+        raise ValueError(f"The data have more than one column named {max(used, key=used.count)!r}.")
+    known = environment.with_outer_namespace(extras).namespace
+    namespace = {name: known[name] for name in roles if name not in used and name in known}
+
+    named = {name: data[w] if isinstance(w, str) else w for name, w in given_weights.items()}
+    weights = checked_weights(named, data.index, len(data))
+    positions, frame = np.arange(len(data)), data[used]
+    if subset is not None:
+        positions = pd.Series(positions, data.index).loc[subset].to_numpy()
+        frame = frame.iloc[positions]
+    columns = {name: fitting_column(frame[name], roles[name]).array for name in used}
+    frame = pd.DataFrame(columns, frame.index, copy=True)
+    absent = weightless_rows(weights, len(data))[positions]
+    n_zero_weight, n_present = int(absent.sum()), int((~absent).sum())
+
+    gaps = {name: np.isnan(column[positions]) for name, column in weights.items()}
+    gaps |= {n: frame[n].isna().to_numpy() for n in used if roles[n] - {Role.OPERAND, Role.LABEL}}
+    refuse_missing(missing, [name for name, gap in gaps.items() if (gap & ~absent).any()])
+    kept = ~np.logical_or.reduce([absent, *gaps.values()])
+    _refuse_no_rows(kept, gaps)
+    if not kept.all() and any(Role.STATEFUL in roles[name] for name in used):
+        frame, positions, absent, kept = frame[kept], positions[kept], absent[kept], kept[kept]
+
+    while True:
+        design = Design(formula, _without_empty_levels(frame, kept), namespace)
+        _refuse_shape(*design.infos, len(frame))
+        (y, exog), action = design.matrices(design.frame, *design.infos)
+        refuse_missing(missing, [name for name, gap in action.gaps.items() if (gap & kept).any()])
+        if not (kept & action.dropped).any():
+            break
+        # An expression gave NaN, and its rows may have been the last of a level.
+        kept &= ~action.dropped
+        _refuse_no_rows(kept, action.gaps)
+
+    if not kept.all():
+        y, exog = y[kept[~action.dropped]], exog[kept[~action.dropped]]
+    y_name, names = design.infos[0].column_names[0], design.infos[1].column_names
+    if not (all_finite(y) and all_finite(exog)):
+        refuse_infinite(np.hstack([y, exog]), [y_name, *names], np.ones(len(y), dtype=bool))
+    positions = positions[kept]
+    sample = Sample(
+        y[:, 0], exog, y_name, names, frame.index if kept.all() else frame.index[kept],
+        {name: column[positions] for name, column in weights.items()}, len(data),
+        None if subset is None and len(y) == len(data) else positions,
+        n_present - len(y), n_zero_weight,
+    )  # fmt: skip
+    return sample, design, data.index
+
+
+def _without_empty_levels(frame: pd.DataFrame, kept: Mask) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    for name, dtype in frame.dtypes.items():
+        if isinstance(dtype, pd.CategoricalDtype):
+            codes = frame[name].array.codes[kept]
+            present = np.bincount(codes[codes >= 0], minlength=len(dtype.categories)) > 0
+            if not present.all():
+                frame[name] = frame[name].cat.set_categories(dtype.categories[present])
+    return frame
+
+
+def _refuse_no_rows(kept: Mask, gaps: dict[str, Mask]) -> None:
+    if not kept.any():
+        causes = [repr(name) for name, gap in gaps.items() if gap.any()]
+        why = f" Values are missing in {listed(causes)}." if causes else ""
+        raise ValueError(f"No rows are left to fit.{why}")
+
+
+def _refuse_shape(response: patsy.DesignInfo, regressors: patsy.DesignInfo, n: int) -> None:
+    if len(response.column_names) != 1:
+        raise ValueError(
+            f"The response must be one column of numbers, but gives {listed(response.column_names)}."
+        )
+    p = len(regressors.column_names)
+    if p == 0:
+        raise ValueError("The formula has no regressors. For a location, write 'y ~ 1'.")
+    if n * p > MOST_ENTRIES or (p >= n and p > 100):
+        term, columns = max(
+            regressors.term_name_slices.items(), key=lambda t: t[1].stop - t[1].start
+        )
+        raise ValueError(
+            f"The formula gives {p} columns for {n} rows, {columns.stop - columns.start} of them "
+            f"from {term}. A fit needs more rows than columns, and at most {MOST_ENTRIES:,} "
+            "entries. Drop that term or merge its levels."
+        )

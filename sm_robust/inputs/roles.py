@@ -1,0 +1,111 @@
+"""How a formula uses each column, and the type that the column should then have."""
+
+import ast
+from collections import defaultdict
+from enum import Enum, auto
+
+import numpy as np
+import pandas as pd
+import patsy
+from pandas.api.types import infer_dtype
+
+from sm_robust.inputs.tables import column_floats, holds_numbers, refuse_dates
+
+STATEFUL = {"center", "standardize", "scale", "bs", "cr", "cc", "te"}
+
+
+class Role(Enum):
+    RESPONSE = auto()  # y, alone on the left
+    TERM = auto()  # x, alone on the right
+    FACTOR = auto()  # C(x)
+    LABEL = auto()  # x.astype(str), table[x], C(x // 10): integers must stay integers
+    STATEFUL = auto()  # center(x): a missing value would spoil every row
+    OPERAND = auto()  # log(x)
+    FUNCTION = auto()  # x(...)
+
+
+def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
+    """Every name in the formula, with the ways in which it is used."""
+    roles: dict[str, set[Role]] = defaultdict(set)
+
+    def visit(node: ast.AST, role: Role) -> None:
+        called = getattr(getattr(node, "func", None), "id", None)
+        inner = role if role in (Role.LABEL, Role.STATEFUL) else Role.OPERAND
+        if isinstance(node, ast.Name):
+            roles[node.id].add(role)
+        elif isinstance(node, ast.Call) and called:
+            roles[called].add(Role.FUNCTION)
+            first = node.args[0] if node.args else None
+            if called == "Q" and isinstance(first, ast.Constant):
+                roles[first.value].add(role)  # type: ignore[index]
+                return
+            inner = Role.STATEFUL if called in STATEFUL else Role.LABEL if called == "C" else inner
+            levels = len(node.args) > 2 or any(word.arg == "levels" for word in node.keywords)
+            plain = (
+                isinstance(first, ast.Name) or getattr(getattr(first, "func", None), "id", 0) == "Q"
+            )
+            for child in (*node.args, *node.keywords):
+                is_factor = called == "C" and child is first and plain and not levels
+                visit(child, Role.FACTOR if is_factor else inner)
+        else:
+            labelled = isinstance(node, ast.Attribute | ast.Subscript) and role is not Role.STATEFUL
+            for part in ast.iter_child_nodes(node):
+                visit(part, Role.LABEL if labelled else inner)
+
+    for terms, role in ((formula.lhs_termlist, Role.RESPONSE), (formula.rhs_termlist, Role.TERM)):
+        for factor in {factor: None for term in terms for factor in term.factors}:
+            visit(ast.parse(factor.name().strip(), mode="eval").body, role)
+    return dict(roles)
+
+
+def plain_column(column: pd.Series, roles: set[Role]) -> pd.Series:
+    """The column in a NumPy type that patsy reads rightly and arithmetic cannot overflow."""
+    if holds_numbers(column):
+        whole = infer_dtype(column, skipna=True) == "integer" and not column.hasnans
+        if whole and roles & {Role.FACTOR, Role.LABEL}:
+            return column.astype(np.uint64 if column.dtype == np.uint64 else np.int64)
+        return pd.Series(column_floats(column, column.name), column.index, copy=False)
+    if column.dtype == bool or column.dtype.kind in "mM" or column.dtype == "category":
+        return column
+    return column.astype(object).where(column.notna(), None)
+
+
+def fitting_column(column: pd.Series, roles: set[Role]) -> pd.Series:
+    """The column to fit with. Factors become categoricals, which patsy reads far faster."""
+    if Role.TERM in roles:
+        refuse_dates(column, column.name)
+    if Role.RESPONSE in roles:
+        return pd.Series(column_floats(column, column.name), column.index, copy=False)
+    numbers = holds_numbers(column)
+    if (
+        not numbers
+        and column.dtype != "category"
+        and roles & {Role.TERM, Role.OPERAND, Role.STATEFUL}
+    ):
+        _refuse_numbers_as_text(column)
+    if roles <= {Role.FACTOR, Role.FUNCTION} or (not numbers and roles <= {Role.FACTOR, Role.TERM}):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            return column
+        codes, levels = pd.factorize(column, sort=True)
+        levels = pd.Index(levels.tolist(), dtype=object)
+        return pd.Series(pd.Categorical.from_codes(codes, levels), column.index)
+    return plain_column(column, roles)
+
+
+def _refuse_numbers_as_text(column: pd.Series) -> None:
+    if column.dtype.kind in "bmM":
+        return
+    values = pd.Series(column.dropna().unique()[:5000]).astype(str)
+    numbers = pd.to_numeric(
+        values.str.replace(r"[\s$€£%]", "", regex=True).str.replace(",", "."), errors="coerce"
+    )
+    level_per_row = 2 * len(values) > min(column.count(), 5000) and len(values) > 5
+    measured = (numbers % 1 > 0).any() and len(values) > 12
+    if numbers.notna().mean() > 0.8 and (level_per_row or measured):
+        words = values[pd.to_numeric(values, errors="coerce").isna()]
+        example = next(iter(words if len(words) else values))
+        raise ValueError(
+            f"{column.name!r} holds numbers as text, such as {example!r}, and would become a "
+            f"factor with {column.nunique()} levels. Convert it with pd.to_numeric, or write "
+            f"C({column.name}) if it is a factor."
+        )

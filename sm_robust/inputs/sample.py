@@ -1,0 +1,147 @@
+"""The rows that a regression uses, with their labels and weights."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.tools.sm_exceptions import MissingDataError
+
+from sm_robust.inputs.tables import (
+    aligned,
+    all_finite,
+    as_floats,
+    from_polars,
+    listed,
+    refuse_infinite,
+)
+from sm_robust.linalg.compiled import Array, Indices, Mask
+
+
+class MissingValuesError(MissingDataError, ValueError):
+    """There are missing values, and the model was not told to drop them."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Finite data. `positions` says which of the user's `n_given` rows are left, if not all."""
+
+    y: Array
+    exog: Array
+    y_name: Any
+    names: list[Any]
+    index: pd.Index | None
+    weights: dict[str, Array]
+    n_given: int
+    positions: Indices | None = None
+    n_missing: int = 0
+    n_zero_weight: int = 0
+
+    @property
+    def labels(self) -> pd.Index:
+        """The user's labels of the rows: their index, or else their positions."""
+        if self.index is not None:
+            return self.index
+        return pd.RangeIndex(len(self.y)) if self.positions is None else pd.Index(self.positions)
+
+    def matching(self, values: Any, given_index: pd.Index | None, name: str) -> np.ndarray:
+        """Values by row, such as cluster labels, for all the user's rows or for those left."""
+        labelled = isinstance(values, pd.Series | pd.DataFrame) and self.index is not None
+        whole = np.ndim(values) > 0 and len(values) == self.n_given
+        if (
+            self.positions is not None
+            and whole
+            and (not labelled or values.index.equals(given_index))
+        ):
+            return np.asarray(values)[self.positions]
+        return np.asarray(aligned(values, self.index, len(self.y), name))
+
+
+def checked_weights(given: dict[str, Any], index: pd.Index | None, n: int) -> dict[str, Array]:
+    """The weights that are not None, as floats by row."""
+    weights = {}
+    for name, values in given.items():
+        if values is None:
+            continue
+        column = weights[name] = as_floats(aligned(values, index, n, name), name).ravel().copy()
+        if len(column) != n:
+            raise ValueError(f"{name} must be one column.")
+        if (column < 0).any() or np.isinf(column).any():
+            raise ValueError(
+                f"{name} holds negative or infinite values. Weights must be finite and at "
+                "least zero; give a row weight 0 to leave it out."
+            )
+        if name == "freq_weights" and (column % 1 > 0).any():
+            raise ValueError("freq_weights must be whole numbers. Use var_weights for precisions.")
+    return weights
+
+
+def weightless_rows(weights: dict[str, Array], n: int) -> Mask:
+    absent = np.zeros(n, dtype=bool)
+    for column in weights.values():
+        absent |= column == 0
+    return absent
+
+
+def refuse_missing(missing: str, names: list[Any]) -> None:
+    """Raise unless rows with missing values, which `names` have, may be dropped."""
+    if missing not in ("none", "raise", "drop"):
+        raise ValueError(f"missing must be 'none', 'raise' or 'drop'; got {missing!r}.")
+    if names and missing != "drop":
+        raise MissingValuesError(
+            f"There are missing values (NaN) in {listed([repr(name) for name in names])}. "
+            "Pass missing='drop' to leave those rows out."
+        )
+
+
+def from_arrays(endog: Any, exog: Any, missing: str, given_weights: dict[str, Any]) -> Sample:
+    """A sample from arrays, series or frames."""
+    endog, exog = from_polars(endog), from_polars(exog)
+    if exog is None:
+        raise ValueError("exog is needed. For a location, pass a column of ones.")
+    y, x = as_floats(endog, "endog"), as_floats(exog, "exog")
+    y = y[:, 0] if y.shape[1:] == (1,) else y
+    x = x[:, None] if x.ndim == 1 else x
+    if y.ndim != 1 or x.ndim != 2 or len(x) != len(y) or x.shape[1] == 0:
+        raise ValueError(
+            f"endog must be one column, and exog a table with as many rows; got the shapes "
+            f"{y.shape} and {x.shape}."
+        )
+    indexes = [part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)]
+    if len(indexes) == 2 and not indexes[0].equals(indexes[1]):
+        raise ValueError("The indices of endog and exog are not aligned. Give both the same index.")
+    index = indexes[0] if indexes else None
+    y_name, names = (_names(endog) or ["y"])[0], _names(exog) or _default_names(x)
+    weights = checked_weights(given_weights, index, len(y))
+    refuse_missing(missing, [])
+    if all_finite(y) and all_finite(x) and all((column > 0).all() for column in weights.values()):
+        return Sample(y, x, y_name, names, index, weights, len(y))
+
+    absent = weightless_rows(weights, len(y))
+    table, labels = np.column_stack([y, x, *weights.values()]), [y_name, *names, *weights]
+    gaps = np.isnan(table) & ~absent[:, None]
+    refuse_missing(missing, [labels[j] for j in np.flatnonzero(gaps.any(axis=0))])
+    kept = ~absent & ~gaps.any(axis=1)
+    refuse_infinite(table, labels, kept)
+    return Sample(
+        y[kept], x[kept], y_name, names, None if index is None else index[kept],
+        {name: column[kept] for name, column in weights.items()},
+        len(y), np.flatnonzero(kept), int((~kept & ~absent).sum()), int(absent.sum()),
+    )  # fmt: skip
+
+
+def _names(data: Any) -> list[Any]:
+    if isinstance(data, pd.DataFrame):
+        return ["_".join(map(str, c)) if isinstance(c, tuple) else c for c in data.columns]
+    if hasattr(data, "design_info"):
+        return list(data.design_info.column_names)
+    return [data.name] if isinstance(data, pd.Series) and data.name is not None else []
+
+
+def _default_names(x: Array) -> list[str]:
+    """statsmodels' names: x1, x2 and so on, and const for the first constant column."""
+    names = [f"x{j + 1}" for j in range(x.shape[1])]
+    for j in np.flatnonzero((x[:50] == x[:1]).all(axis=0)):
+        if (x[:, j] == x[:1, j]).all():
+            return [*names[:j], "const", *names[j:-1]]
+    return names

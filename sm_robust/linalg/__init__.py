@@ -1,0 +1,1 @@
+"""Standardising, rank, and sums over row blocks."""

@@ -1,0 +1,46 @@
+"""How loops are compiled, and the array types that they take."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import overload, register_jitable
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Sums may be reordered, so that they vectorise. Infinities keep their meaning.
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "arcp", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls. The machine code is cached on disk."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def jitable(function: Function) -> Function:
+    """Let a function run as it stands from Python, and compiled from a kernel."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
+
+
+def in_kernels(body: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Make kernels run `body` where they call the decorated Python function.
+
+    A `jitable` algorithm is thereby written once. From Python its steps use
+    threads and take any norm; from a kernel they cost no interpreter time.
+    """
+
+    def register(function: Function) -> Function:
+        overload(function, jit_options=_OPTIONS, strict=False)(lambda *_: body)
+        return function
+
+    return register

@@ -1,0 +1,195 @@
+"""Matrix products over rows.
+
+A design is held as `columns`, a C-ordered p x n array, so that every loop over
+rows reads consecutive memory.
+"""
+
+import numpy as np
+
+from sm_robust.linalg.blocks import map_blocks, sum_blocks
+from sm_robust.linalg.compiled import Array, in_kernels, kernel
+
+# Rows handled at a time: few enough to stay in cache while each column pair is read.
+TILE = 512
+
+
+@kernel
+def dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def add_multiple(target: Array, factor: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@kernel
+def fill_residuals(
+    columns: Array, y: Array, beta: Array, start: int, stop: int, out: Array
+) -> None:
+    for low in range(start, stop, TILE):
+        high = min(low + TILE, stop)
+        tile, response = out[low:high], y[low:high]
+        for i in range(len(tile)):
+            tile[i] = response[i]
+        for j in range(len(beta)):
+            add_multiple(tile, -beta[j], columns[j, low:high])
+
+
+def _all_residuals(columns: Array, y: Array, beta: Array) -> Array:
+    out = np.empty(len(y))
+    fill_residuals(columns, y, beta, np.intp(0), len(y), out)  # type: ignore[arg-type]
+    return out
+
+
+@in_kernels(_all_residuals)
+def residuals(columns: Array, y: Array, beta: Array) -> Array:
+    """y - X beta."""
+    out = np.empty(len(y))
+    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
+    return out
+
+
+@kernel
+def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
+    """Add X'WX, over the rows from `start` on, to the lower triangle of `gram`.
+
+    Nine entries are summed at once, which keeps them in registers. `gram` needs
+    two spare rows and columns, as `empty_gram` gives it.
+    """
+    last = len(columns) - 1
+    for offset in range(0, len(weights), TILE):
+        w = weights[offset : offset + TILE]
+        low = start + offset
+        high = low + len(w)
+        for j in range(0, last + 1, 3):
+            a0 = columns[j, low:high]
+            a1 = columns[min(j + 1, last), low:high]
+            a2 = columns[min(j + 2, last), low:high]
+            for k in range(0, j + 1, 3):
+                b0 = columns[k, low:high]
+                b1 = columns[min(k + 1, last), low:high]
+                b2 = columns[min(k + 2, last), low:high]
+                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+                for i in range(len(w)):
+                    w0, w1, w2 = w[i] * a0[i], w[i] * a1[i], w[i] * a2[i]
+                    x0, x1, x2 = b0[i], b1[i], b2[i]
+                    s00, s01, s02 = s00 + w0 * x0, s01 + w0 * x1, s02 + w0 * x2
+                    s10, s11, s12 = s10 + w1 * x0, s11 + w1 * x1, s12 + w1 * x2
+                    s20, s21, s22 = s20 + w2 * x0, s21 + w2 * x1, s22 + w2 * x2
+                sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
+                for m in range(9):
+                    gram[j + m // 3, k + m % 3] += sums[m]
+
+
+@kernel
+def empty_gram(p: int) -> Array:
+    gram = np.empty((p + 2, p + 2))
+    for j in range(p + 2):
+        for k in range(p + 2):
+            gram[j, k] = 0.0
+    return gram
+
+
+@kernel
+def cross_products(
+    columns: Array, start: int, weights: Array, values: Array
+) -> tuple[Array, Array]:
+    """X'WX, as `add_gram` leaves it, and X'v over the rows from `start` on."""
+    p = len(columns)
+    gram, moment = empty_gram(p), np.empty(p)
+    for j in range(p):
+        moment[j] = 0.0
+    for low in range(0, len(weights), TILE):
+        high = min(low + TILE, len(weights))
+        for j in range(p):
+            moment[j] += dot(values[low:high], columns[j, start + low : start + high])
+        add_gram(columns, start + low, weights[low:high], gram)
+    return gram, moment
+
+
+@kernel
+def symmetric(gram: Array) -> Array:
+    """The full p x p matrix of which `add_gram` summed one triangle."""
+    p = len(gram) - 2
+    full = np.empty((p, p))
+    for j in range(p):
+        for k in range(j + 1):
+            full[j, k] = full[k, j] = gram[j, k]
+    return full
+
+
+def weighted_gram(columns: Array, weights: Array) -> Array:
+    """X'WX."""
+
+    def block(start: int, stop: int) -> tuple[Array]:
+        gram = empty_gram(len(columns))
+        add_gram(columns, start, weights[start:stop], gram)
+        return (gram,)
+
+    return symmetric(sum_blocks(block, len(weights))[0])
+
+
+@kernel
+def fill_distances(
+    columns: Array, center: Array, root: Array, start: int, stop: int, out: Array
+) -> None:
+    """Fill `out` with |root (x - center)|^2, for a lower triangular `root`."""
+    p = len(columns)
+    for low in range(start, stop, TILE):
+        high = min(low + TILE, stop)
+        tile = out[low:high]
+        z = np.empty((3, len(tile)))
+        for i in range(len(tile)):
+            tile[i] = 0.0
+        # Three rows of the root meet two columns at a time, to spare loads and stores.
+        for j in range(0, p, 3):
+            z0, z1, z2 = z[0], z[1], z[2]
+            for i in range(len(tile)):
+                z0[i] = z1[i] = z2[i] = 0.0
+            for k in range(0, min(j + 3, p), 2):
+                m = min(k + 1, p - 1)
+                a, b, mean_a, mean_b = (
+                    columns[k, low:high],
+                    columns[m, low:high],
+                    center[k],
+                    center[m],
+                )
+                a0, a1, a2 = _entry(root, j, k), _entry(root, j + 1, k), _entry(root, j + 2, k)
+                b0, b1, b2 = (
+                    _entry(root, j, k + 1),
+                    _entry(root, j + 1, k + 1),
+                    _entry(root, j + 2, k + 1),
+                )
+                for i in range(len(tile)):
+                    u, v = a[i] - mean_a, b[i] - mean_b
+                    z0[i] += a0 * u + b0 * v
+                    z1[i] += a1 * u + b1 * v
+                    z2[i] += a2 * u + b2 * v
+            for i in range(len(tile)):
+                tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
+
+
+@kernel
+def _entry(lower: Array, j: int, k: int) -> float:
+    return lower[j, k] if k <= j < len(lower) else 0.0
+
+
+def _all_distances(columns: Array, center: Array, root: Array) -> Array:
+    out = np.empty(columns.shape[1])
+    fill_distances(columns, center, root, np.intp(0), len(out), out)  # type: ignore[arg-type]
+    return out
+
+
+@in_kernels(_all_distances)
+def squared_distances(columns: Array, center: Array, root: Array) -> Array:
+    """|root (x - center)|^2 for every row x, for a lower triangular `root`."""
+    out = np.empty(columns.shape[1])
+    map_blocks(
+        lambda start, stop: fill_distances(columns, center, root, start, stop, out), len(out)
+    )
+    return out

@@ -1,0 +1,101 @@
+"""Robust centres and spreads, which free every later tolerance from the units."""
+
+import numpy as np
+
+from sm_robust.linalg.blocks import map_blocks
+from sm_robust.linalg.compiled import Array, Indices, Mask, kernel
+
+# Standardised values are cut off here, so that their squares stay finite.
+LARGEST = 1e100
+
+# Up to this many rows, all of them set the frame, which then ignores their order.
+FRAME_ROWS = 2_000
+
+
+def frame_rows(n: int) -> Indices | slice:
+    """The rows that set the frame: all, or a spread that no period in the data follows."""
+    if n <= FRAME_ROWS:
+        return slice(None)
+    golden = (np.sqrt(5) - 1) / 2
+    return np.sort(np.arange(FRAME_ROWS // 2) * golden % 1 * n).astype(np.intp)
+
+
+def centers_and_spreads(table: Array) -> tuple[Array, Array, Mask]:
+    """Each column's median, its median deviation, and whether it is discrete.
+
+    A discrete column has two values, or one that holds half the rows. Its spread
+    is the median of the deviations that are not zero, and 0 if it is constant.
+    """
+    sample = table[frame_rows(len(table))]
+    centers, spreads, discrete = _describe(_sorted_columns(sample))
+    if len(sample) < len(table):
+        for j in np.flatnonzero(spreads == 0):
+            others = table[table[:, j] != centers[j], j]
+            spreads[j] = np.median(np.abs(others - centers[j])) if len(others) else 0.0
+    return centers, spreads, discrete
+
+
+def _sorted_columns(table: Array) -> Array:
+    columns = np.array(table.T, order="C")
+    columns.sort(axis=1)
+    return columns
+
+
+@kernel
+def _describe(ordered: Array) -> tuple[Array, Array, Mask]:
+    p, n = ordered.shape
+    centers, spreads, discrete = np.empty(p), np.empty(p), np.empty(p, np.bool_)
+    for j in range(p):
+        x = ordered[j]
+        center = x[(n - 1) // 2]
+        ties = steps = 0
+        for i in range(n):
+            ties += x[i] == center
+        for i in range(n - 1):
+            steps += x[i + 1] != x[i]
+        discrete[j] = steps < 2 or 2 * ties >= n
+        # The narrowest window about the centre that holds half of the other values.
+        width, spread = ties + (n - ties + 1) // 2, np.inf
+        for i in range(n - width + 1):
+            spread = min(spread, max(center - x[i], x[i + width - 1] - center))
+        centers[j], spreads[j] = center, spread
+    return centers, spreads, discrete
+
+
+def standardized_columns(table: Array, centers: Array, spreads: Array) -> Array:
+    """(table - centers) / spreads, with a row for each column."""
+    columns = np.empty(table.shape[::-1])
+    by_row = not table.flags.f_contiguous
+
+    def block(start: int, stop: int) -> None:
+        # One flat, read-only view gives every layout the same compiled loop.
+        flat = np.ravel(table[start:stop] if by_row else table.T).view()
+        flat.flags.writeable = False
+        strides = (0, len(centers), 1) if by_row else (start, 1, len(table))
+        _fill(flat, *strides, centers, spreads, start, stop, columns)
+
+    map_blocks(block, len(table))
+    return columns
+
+
+@kernel
+def _fill(
+    flat: Array, first: int, row_step: int, column_step: int,
+    centers: Array, spreads: Array, start: int, stop: int, columns: Array,
+) -> None:  # fmt: skip
+    for low in range(start, stop, 256):
+        for j in range(len(columns)):
+            tile = columns[j, low : min(low + 256, stop)]
+            source = flat[first + (low - start) * row_step + j * column_step :]
+            for i in range(len(tile)):
+                tile[i] = source[np.uintp(i * row_step)]
+            center, spread = centers[j], spreads[j]
+            for i in range(len(tile)):
+                tile[i] = max(min((tile[i] - center) / spread, LARGEST), -LARGEST)
+
+
+def bounding_weights(columns: Array) -> Array:
+    """Weights that draw far rows in to about ten times the usual length."""
+    lengths = np.einsum("ji,ji->i", columns, columns)
+    bound = 100.0 * len(columns)
+    return bound / np.maximum(lengths, bound)

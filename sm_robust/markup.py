@@ -1,0 +1,67 @@
+"""statsmodels' summaries, with users' text kept as text in HTML and LaTeX."""
+
+import copy
+import html
+from collections.abc import Callable
+from typing import Any
+
+from statsmodels.iolib import summary, summary2
+
+# statsmodels escapes these in the cells of a table, and nothing anywhere else.
+_LATEX_STOCK = {c: "\\" + c for c in "#$%&_"} | {">": r"\textgreater{}", "|": r"\textbar{}"}
+_LATEX_REST = {
+    "\\": r"\textbackslash{}", "{": r"\{", "}": r"\}",
+    "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
+}  # fmt: skip
+
+Escape = Callable[[str], str]
+
+
+def _latex_cell(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX_REST))
+
+
+def _latex_text(text: str) -> str:
+    # A bracket after a line break would be read as that command's option.
+    return text.translate(str.maketrans(_LATEX_STOCK | _LATEX_REST | {"[": "{[}"}))
+
+
+def _html(text: str) -> str:
+    return html.escape(text, quote=False)
+
+
+class Summary(summary.Summary):
+    def _escaped(self, in_cells: Escape, in_text: Escape) -> Any:
+        plain = summary.Summary()
+        plain.tables = copy.deepcopy(self.tables)
+        plain.extra_txt = self.extra_txt and in_text(self.extra_txt)
+        for table in plain.tables:
+            table.title = table.title and in_text(table.title)
+            for cell in (cell for row in table for cell in row if isinstance(cell.data, str)):
+                cell.data = in_cells(cell.data)
+        return plain
+
+    def as_html(self) -> str:
+        return self._escaped(_html, _html).as_html()
+
+    def as_latex(self) -> str:
+        return self._escaped(_latex_cell, _latex_text).as_latex()
+
+
+class Summary2(summary2.Summary):
+    def _escaped(self, in_cells: Escape, in_text: Escape) -> Any:
+        def cell(value: Any) -> Any:
+            return in_cells(value) if isinstance(value, str) else value
+
+        plain = summary2.Summary()
+        plain.__dict__.update(self.__dict__)
+        plain.tables = [table.map(cell).rename(index=cell, columns=cell) for table in self.tables]
+        plain.extra_txt = [in_text(text) for text in self.extra_txt]
+        plain.title = self.title and in_text(self.title)
+        return plain
+
+    def as_html(self) -> str:
+        return self._escaped(_html, _html).as_html()
+
+    def as_latex(self, label: str = "") -> str:
+        return self._escaped(_latex_cell, _latex_text).as_latex(label)

@@ -1,0 +1,124 @@
+"""What an estimator is, and what it returns."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+from statsmodels.robust.norms import RobustNorm
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.linalg.products import residuals
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.search.descent import Descent, fit_subsets
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A fit, in the units of its problem.
+
+    The fit solves sum(x psi(u)) = 0 at u = resid / scale, where `psi` and its
+    derivative `slope` are given by row. Every sandwich covariance follows from them.
+    `details` holds a method's own findings that have no units, and `other_betas`
+    the other fits that it met.
+    """
+
+    beta: Array
+    scale: float
+    objective: float
+    resid: Array
+    weights: Array
+    psi: Array
+    slope: Array
+    converged: bool = True
+    iterations: int = 0
+    details: dict[str, Any] = field(default_factory=dict)
+    other_betas: dict[str, Array] = field(default_factory=dict)
+
+    @property
+    def exact_fit(self) -> bool:
+        return self.scale == 0
+
+
+class Method(ABC):
+    """An estimator with its options. Subclasses are frozen dataclasses."""
+
+    name: ClassVar[str]
+    # The power of the response's unit that the objective carries.
+    objective_power: ClassVar[int] = 1
+    default_cov_type: ClassVar[str] = "HC4"
+    # The covariances that `covariance` computes, beside the sandwiches.
+    own_cov_types: ClassVar[tuple[str, ...]] = ()
+
+    @abstractmethod
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        """Fit a prepared problem."""
+
+    @property
+    @abstractmethod
+    def fitted_norm(self) -> RobustNorm:
+        """The norm of the final estimating equation, with its tuning."""
+
+    @abstractmethod
+    def breakdown_point(self, n: int, p: int) -> float:
+        """The share of arbitrary rows that the fit withstands."""
+
+    @property
+    @abstractmethod
+    def normal_efficiency(self) -> float:
+        """The asymptotic efficiency under normal errors."""
+
+    @property
+    @abstractmethod
+    def scale_name(self) -> str:
+        """The scale estimator, as the summary names it."""
+
+    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""
+        raise NotImplementedError
+
+
+def m_solution(
+    rows: Rows, norm: RobustNorm, end: Descent, objective: float | None = None, **other_betas: Array
+) -> Solution:
+    """The record of a descent. The objective is the sum of rho unless one is given."""
+    if end.scale == 0:
+        return exact_solution(rows, end.beta)
+    resid = residuals(rows.columns, rows.y, end.beta)
+    rho, weights, slope = terms(loss_of(norm), resid, end.scale)
+    objective = float(rho.sum()) if objective is None else objective
+    psi = np.multiply(weights, resid, out=rho)
+    psi /= end.scale
+    return Solution(
+        end.beta, end.scale, objective, resid, weights, psi, slope,
+        end.converged, end.iterations, other_betas=other_betas,
+    )  # fmt: skip
+
+
+def exact_solution(rows: Rows, beta: Array) -> Solution:
+    """The hyperplane through the rows that `beta` fits to within rounding error."""
+
+    def on_plane(beta: Array) -> np.ndarray:
+        sizes = 10 + np.abs(rows.y) / 100
+        return np.abs(residuals(rows.columns, rows.y, beta)) <= 10 * rows.resolution * sizes
+
+    beta = fit_subsets(rows.columns, rows.y, on_plane(beta)[None], beta)[0]
+    beta[np.abs(beta) * np.abs(rows.columns).max(axis=1) < rows.resolution] = 0.0
+    weights = on_plane(beta).astype(float)
+    resid = residuals(rows.columns, rows.y, beta) * (1 - weights)
+    return Solution(beta, 0.0, 0.0, resid, weights, np.zeros(rows.n), weights)
+
+
+def check_iterations(maxiter: int | None, tol: float) -> None:
+    if maxiter is not None and not (isinstance(maxiter, int | np.integer) and maxiter > 0):
+        raise ValueError(f"maxiter must be a positive integer; got {maxiter!r}.")
+    if not tol >= 0:
+        raise ValueError(f"tol must not be negative; got {tol!r}.")
+
+
+def check_norm(norm: object) -> None:
+    if not isinstance(norm, RobustNorm):
+        raise TypeError(
+            f"The norm must be an instance of a RobustNorm, such as TukeyBiweight(); got {norm!r}."
+        )

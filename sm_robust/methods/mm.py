@@ -1,0 +1,102 @@
+"""The MM-estimate: an efficient M-step from the S-estimate, at its scale."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from statsmodels.robust.norms import RobustNorm, TukeyBiweight
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem
+from sm_robust.methods.base import Method, Solution, exact_solution, m_solution
+from sm_robust.methods.s import S
+from sm_robust.norms import tuned
+from sm_robust.norms.losses import loss_of
+from sm_robust.scale.rules import FIXED, ScaleRule
+from sm_robust.search.descent import Schedule, descend
+
+
+@dataclass(frozen=True)
+class MM(Method):
+    """The MM-estimate of Yohai (1987), and the default method.
+
+    From the S-estimate and at its scale s, it descends on sum(rho(r / s)) with a
+    wider rho. In R: `robustbase::lmrob`. The result's `objective` is s.
+
+    Parameters
+    ----------
+    norm
+        Any norm with a bounded rho. Both steps tune it for themselves.
+    efficiency
+        At the normal. Less gives outliers less pull.
+    breakdown
+        The share of bad rows to withstand, at most 0.5.
+    small_sample
+        Widen the M-step's scale by sqrt(n / (n - p)), which restores most of the
+        efficiency that is lost when p / n is large.
+    maxiter, tol
+        Limits of each descent. `tol` is in standard errors.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> stars = smr.datasets.load("stars")
+    >>> method = smr.methods.MM(efficiency=0.85)
+    >>> smr.rlm("light ~ temperature", stars, method=method).fit().params.round(2).tolist()
+    [-7.14, 2.74]
+    """
+
+    norm: RobustNorm = field(default_factory=TukeyBiweight)
+    efficiency: float = 0.95
+    breakdown: float = 0.5
+    small_sample: bool = False
+    maxiter: int = 1000
+    tol: float = 1e-9
+
+    name = "MM"
+    own_cov_types = ("lmrob",)
+    scale_name = "S-scale"
+
+    def __post_init__(self) -> None:
+        least = self.start.normal_efficiency
+        _ = self.fitted_norm
+        if self.efficiency < least:
+            raise ValueError(
+                f"The S-estimate with breakdown {self.breakdown} already has efficiency "
+                f"{least:.3f}. Ask for more than that, or use method='s'."
+            )
+
+    @cached_property
+    def start(self) -> S:
+        """The S-estimate that gives the start and the scale."""
+        return S(self.norm, self.breakdown, self.maxiter, self.tol)
+
+    @cached_property
+    def fitted_norm(self) -> RobustNorm:
+        return tuned(self.norm, efficiency=self.efficiency)
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return self.breakdown
+
+    @property
+    def normal_efficiency(self) -> float:
+        return self.efficiency
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        start = self.start.minimum(problem, rng)
+        if start.scale == 0:
+            return exact_solution(problem, start.beta)
+        n, p = problem.n, problem.p
+        widening = np.sqrt(n / (n - p)) if self.small_sample else 1.0
+        # Reweighting defines which local minimum this is, so Newton waits until it is near.
+        schedule = Schedule(self.maxiter, self.tol, newton_below=0.03 * np.sqrt(n))
+        loss = loss_of(self.fitted_norm)
+        end = descend(problem, loss, ScaleRule(FIXED), start.beta, start.scale * widening, schedule)
+        end = replace(end, converged=end.converged and start.converged)
+        solution = m_solution(problem, self.fitted_norm, end, start.scale, S=start.beta)
+        if not self.small_sample:
+            return solution
+        return replace(solution, scale=start.scale, psi=solution.psi * widening)
+
+    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        return self.start.covariance(problem, solution, cov_type)

@@ -1,0 +1,111 @@
+"""The S-estimate: the regression with the lowest M-scale."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from statsmodels.robust.norms import RobustNorm, TukeyBiweight
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.linalg.products import residuals
+from sm_robust.methods.base import Method, Solution, check_iterations, check_norm, m_solution
+from sm_robust.norms import efficiency, tuned
+from sm_robust.norms.losses import Loss, loss_of, terms
+from sm_robust.norms.tuning import largest_rho
+from sm_robust.scale.rules import m_scale_rule
+from sm_robust.search.descent import Descent, Schedule, descend
+from sm_robust.search.lowest_scale import ScaleSearch
+
+
+@dataclass(frozen=True)
+class S(Method):
+    """The S-estimate of Rousseeuw and Yohai (1984).
+
+    It minimises the scale s that solves sum(rho(r / s)) = breakdown (n - p), for a
+    rho that rises to 1. In R: `robustbase::lmrob.S`.
+
+    Parameters
+    ----------
+    norm
+        Any norm with a bounded rho. Its tuning is set from `breakdown`.
+    breakdown
+        The share of bad rows to withstand, at most 0.5. Less is more efficient.
+    maxiter, tol
+        Limits of the last descent. `tol` is in standard errors.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> stars = smr.datasets.load("stars")
+    >>> fit = smr.rlm("light ~ temperature", stars, method=smr.methods.S()).fit()
+    >>> round(fit.scale, 4)
+    0.4715
+    """
+
+    norm: RobustNorm = field(default_factory=TukeyBiweight)
+    breakdown: float = 0.5
+    maxiter: int = 1000
+    tol: float = 1e-9
+
+    name = "S"
+    own_cov_types = ("lmrob",)
+    scale_name = "S-scale"
+
+    def __post_init__(self) -> None:
+        check_norm(self.norm)
+        check_iterations(self.maxiter, self.tol)
+        _ = self.fitted_norm
+
+    @cached_property
+    def fitted_norm(self) -> RobustNorm:
+        return tuned(self.norm, breakdown=self.breakdown)
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return self.breakdown
+
+    @property
+    def normal_efficiency(self) -> float:
+        return efficiency(self.fitted_norm)
+
+    def minimum(self, rows: Rows, rng: np.random.Generator) -> Descent:
+        """The lowest scale that the search finds, fully converged."""
+        loss = searched = loss_of(self.fitted_norm)
+        if not isinstance(searched, Loss):
+            # Any bounded norm has its minima near the bisquare's, which is compiled.
+            searched = loss_of(tuned(TukeyBiweight(), breakdown=self.breakdown))
+        minima = ScaleSearch(searched, self.breakdown).run(rows, rng)
+        rule = m_scale_rule(loss, self.breakdown, rows.n - rows.p)
+        # With an uncompiled norm, any of the minima may turn out lowest.
+        rivals = minima[:1] if searched is loss else minima
+        schedule = Schedule(self.maxiter, self.tol)
+        ends = [
+            descend(rows, loss, rule, beta, scale or 1.0, schedule)
+            for beta, scale in zip(rivals.betas, rivals.scales, strict=True)
+        ]
+        return min(ends, key=lambda end: end.scale)
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        end = self.minimum(problem, rng)
+        return m_solution(problem, self.fitted_norm, end, end.scale, S=end.beta)
+
+    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        """The covariance of Croux, Dhaene and Hoorelbeke (2003), which counts the scale's error.
+
+        With chi the S-estimate's rho and v its standardised residuals, each row's
+        influence is A x psi(u) - a (chi(v) - b), where A = s (sum psi'(u) x x')^-1
+        and a = A sum(x u psi'(u)) / sum(v chi'(v)).
+        """
+        x, n, scale = problem.columns, problem.n, solution.scale
+        loss = loss_of(self.fitted_norm)
+        v = residuals(x, problem.y, solution.other_betas["S"]) / scale
+        chi, chi_weights, _ = terms(loss, v)
+        bread = scale * np.linalg.pinv((x * solution.slope) @ x.T, hermitian=True)
+        a = bread @ (x @ (solution.slope * solution.resid / scale)) / ((chi_weights * v) @ v)
+        scores = bread @ (x * solution.psi)
+        cross = np.outer(a, scores @ chi)
+        spread = chi @ chi - n * (self.breakdown * largest_rho(loss)) ** 2
+        variances, axes = np.linalg.eigh(
+            scores @ scores.T - cross - cross.T + spread * np.outer(a, a)
+        )
+        return axes * np.sqrt(np.maximum(variances, 0))

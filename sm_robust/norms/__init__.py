@@ -1,0 +1,29 @@
+"""Norms: statsmodels' own, and their tuning to an efficiency or a breakdown point."""
+
+from statsmodels.robust.norms import (
+    AndrewWave,
+    Hampel,
+    HuberT,
+    LeastSquares,
+    RamsayE,
+    RobustNorm,
+    TrimmedMean,
+    TukeyBiweight,
+)
+
+from sm_robust.norms.tuning import Stretched, breakdown, efficiency, tuned
+
+__all__ = [
+    "AndrewWave",
+    "Hampel",
+    "HuberT",
+    "LeastSquares",
+    "RamsayE",
+    "RobustNorm",
+    "Stretched",
+    "TrimmedMean",
+    "TukeyBiweight",
+    "breakdown",
+    "efficiency",
+    "tuned",
+]

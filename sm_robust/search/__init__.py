@@ -1,0 +1,1 @@
+"""Starts and refinement, shared by the high-breakdown estimators."""

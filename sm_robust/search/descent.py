@@ -1,0 +1,233 @@
+"""Descent on sum(rho(r / s)), which finishes every S, MM and M estimate.
+
+A step solves normal equations with the row weights (1 - d) psi'(u) + d psi(u) / u.
+At damping d = 1 that is reweighted least squares, which always descends. At d = 0
+it is Newton's method, which is kept only where the objective falls as predicted.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sm_robust.linalg.blocks import sum_blocks
+from sm_robust.linalg.cholesky import factorize, solve
+from sm_robust.linalg.compiled import Array, Mask, in_kernels, jitable, kernel
+from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.products import add_multiple, cross_products, dot, residuals
+from sm_robust.linalg.rank import precise_root
+from sm_robust.norms.losses import HUBER, AnyLoss, Loss, fill_terms, rho_sums, terms
+from sm_robust.scale.rules import AnyRule, ScaleRule, rescale
+
+# Multiplications that one compiled call may do, so that Ctrl-C is heard.
+CALL_WORK = 5e9
+
+# Beyond this many rows the interpreter's share is small, and NumPy's median is faster.
+COMPILED_ROWS = 4_000
+
+# Normal equations with a relative pivot below this are solved again in a better frame.
+DOUBTFUL_PIVOT = 1e-9
+
+
+class Schedule(NamedTuple):
+    """When a descent stops, and when it may leave the path of plain reweighting.
+
+    Steps are measured in standard errors. The descent stops once the distance
+    left is below `tol`, and tries Newton once a step is below `newton_below`.
+    """
+
+    maxiter: int = 1000
+    tol: float = 1e-9
+    newton_below: float = math.inf
+
+
+@dataclass(frozen=True)
+class Descent:
+    """Where a descent stopped. A scale of zero marks an exact fit."""
+
+    beta: Array
+    scale: float
+    iterations: int
+    converged: bool
+
+
+@kernel
+def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
+    """Turn the rows (rho, weight, psi') into (rho, psi, curvature), and sum rho."""
+    rho, weight, slope = table[0], table[1], table[2]
+    total = 0.0
+    for i in range(len(resid)):
+        total += rho[i]
+        slope[i] += damping * (weight[i] - slope[i])
+        weight[i] *= resid[i] / scale
+    return total
+
+
+@kernel
+def _block_equations(
+    columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float
+) -> tuple[Array, Array, float]:
+    table = np.empty((3, len(resid)))
+    fill_terms(loss, resid, scale, table[0], table[1], table[2])
+    total = _blend(resid, scale, damping, table)
+    gram, gradient = cross_products(columns, start, table[2], table[1])
+    return gram, gradient, total
+
+
+@in_kernels(
+    lambda columns, loss, resid, scale, damping: _block_equations(
+        columns,
+        np.intp(0),
+        loss,
+        resid,
+        scale,
+        damping,  # type: ignore[arg-type]
+    )
+)
+def normal_equations(
+    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float
+) -> tuple[Any, ...]:
+    """The damped Hessian, the sum of x psi(u), and the sum of rho(u)."""
+
+    def block(start: int, stop: int) -> tuple[Array, Array, float]:
+        if isinstance(loss, Loss):
+            return _block_equations(columns, start, loss, resid[start:stop], scale, damping)
+        table = terms(loss, resid[start:stop], scale)
+        total = _blend(resid[start:stop], scale, damping, table)
+        return (*cross_products(columns, start, table[2], table[1]), total)
+
+    return sum_blocks(block, len(resid))
+
+
+@jitable
+def _descend(
+    columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
+    beta: Array, scale: float, estimate_first: bool, schedule: Schedule,
+) -> tuple[float, int, bool, float]:  # fmt: skip
+    """Move `beta` in place. Returns the scale, the steps, convergence and the last pivot."""
+    resid = residuals(columns, y, beta)
+    if estimate_first:
+        scale = rescale(rule, resid, scale, resolution, schedule.tol)
+    damping = 0.0 if schedule.newton_below == math.inf else 1.0
+    steps, setbacks, last_gain, pivot = 0, 0, 0.0, 1.0
+    while scale > 0 and steps < schedule.maxiter:
+        gram, gradient, total = normal_equations(columns, loss, resid, scale, damping)
+        pivot = factorize(gram, len(beta))
+        if pivot < 1e-8 and damping < 1:
+            damping = min(1.0, 2 * damping + 0.2)
+            continue
+        step = solve(gram, gradient)
+        gain = dot(step, gradient)
+        trial = beta.copy()
+        add_multiple(trial, scale, step)
+        trial_resid = residuals(columns, y, trial)
+        noise = resolution / scale
+        if damping < 1 and gain > 1e-8 + 1e-12 * len(y) + noise:
+            fall = total - rho_sums(loss, trial_resid, scale)[0]
+            # A gross outlier's rho can drown the fall in rounding error.
+            if fall < 0.3 * gain - 1e-14 * total:
+                damping = min(1.0, 2 * damping + 0.2)
+                continue
+        add_multiple(beta, scale, step)
+        resid, steps = trial_resid, steps + 1
+        scale = rescale(rule, resid, scale, resolution, schedule.tol)
+        shrink = math.sqrt(gain / last_gain) if gain < last_gain else 1.0
+        left = math.sqrt(abs(gain)) * min(shrink / max(1 - shrink, 1e-3), 1e3)
+        if left < schedule.tol or gain < 1e-24 + noise * noise:
+            return scale, steps, True, pivot
+        # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
+        setbacks += damping == 0 and shrink > 0.9
+        last_gain = gain
+        if setbacks > 12:
+            damping = 1.0
+        elif gain < schedule.newton_below**2:
+            damping = damping / 4 if damping > 0.1 and damping < 1 else 0.0
+    return scale, steps, scale == 0, pivot
+
+
+@kernel
+def _descend_each(
+    columns: Array, y: Array, resolution: float, loss: Loss, rule: ScaleRule,
+    betas: Array, scale: float, estimate_first: bool, schedule: Schedule, outcomes: Array,
+) -> None:  # fmt: skip
+    for k in range(len(betas)):
+        end = _descend(
+            columns, y, resolution, loss, rule, betas[k], scale, estimate_first, schedule
+        )
+        outcomes[k, 0], outcomes[k, 1], outcomes[k, 2], outcomes[k, 3] = end
+        # The next start's scale is found soonest from this one's.
+        if end[0] > 0:
+            scale = end[0]
+
+
+def _run(
+    rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array,
+    scale: float, estimate_first: bool, schedule: Schedule,
+) -> Array:  # fmt: skip
+    shared = (rows.columns, rows.y, rows.resolution, loss, rule)
+    work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
+    compiled = (
+        isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss)
+    )
+    if not compiled or rows.n > COMPILED_ROWS or work > CALL_WORK:
+        return np.array(
+            [_descend(*shared, beta, scale, estimate_first, schedule) for beta in betas]
+        )
+    outcomes, batch = np.empty((len(betas), 4)), int(CALL_WORK / work)
+    for low in range(0, len(betas), batch):
+        part = slice(low, low + batch)
+        _descend_each(*shared, betas[part], scale, estimate_first, schedule, outcomes[part])  # type: ignore[arg-type]
+    return outcomes
+
+
+def descend_each(
+    rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array, schedule: Schedule, guess: float = 1.0
+) -> Array:
+    """Move each row of `betas` in place, and return the scales that they reach."""
+    return _run(rows, loss, rule, betas, guess, True, schedule)[:, 0]
+
+
+def descend(
+    rows: Rows, loss: AnyLoss, rule: AnyRule, beta: Array, scale: float,
+    schedule: Schedule, *, estimate_first: bool = True,
+) -> Descent:  # fmt: skip
+    """Descend from one start, to full precision."""
+    betas = np.array([beta])
+    scale, steps, converged, pivot = _run(rows, loss, rule, betas, scale, estimate_first, schedule)[
+        0
+    ]
+    beta = betas[0]
+    if pivot < DOUBTFUL_PIVOT and scale > 0 and steps < schedule.maxiter:
+        # A far leverage point with weight hides the other rows from the normal equations.
+        resid = residuals(rows.columns, rows.y, beta)
+        root = precise_root(rows.columns, terms(loss, resid, scale)[1])
+        whitened = rows.with_columns(root @ rows.columns, rows.discrete, resid)
+        changes = np.zeros((1, rows.p))
+        scale, more, converged, _ = _run(whitened, loss, rule, changes, scale, False, schedule)[0]
+        beta, steps = beta + changes[0] @ root, steps + more
+    return Descent(beta, float(scale), int(steps), bool(converged))
+
+
+def least_squares(columns: Array, y: Array) -> Array:
+    gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
+    factorize(gram, len(columns))
+    return solve(gram, moment)
+
+
+@kernel
+def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
+    """Least squares on each subset. What a subset leaves open stays as in `base`."""
+    resid = residuals(columns, y, base)
+    betas = np.empty((len(subsets), len(base)))
+    weights, values = np.empty(len(y)), np.empty(len(y))
+    for k in range(len(subsets)):
+        for i in range(len(y)):
+            weights[i] = subsets[k, i]
+            values[i] = weights[i] * resid[i]
+        gram, moment = cross_products(columns, np.intp(0), weights, values)  # type: ignore[arg-type]
+        factorize(gram, len(base))
+        change = solve(gram, moment)
+        for j in range(len(base)):
+            betas[k, j] = base[j] + change[j]
+    return betas

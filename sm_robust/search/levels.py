@@ -1,0 +1,74 @@
+"""Moves of one factor level at a time, to the best of its own local minima."""
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array, Indices, kernel
+from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.products import add_multiple, residuals
+from sm_robust.linalg.rank import inverse_root
+from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.norms.losses import Loss, fill_terms
+
+MOST_CELLS = 1_000
+
+# A cell's direction leaves a row alone if it moves it by less than this share.
+NEGLIGIBLE = 0.02
+
+
+class LevelMoves:
+    """For each cell of rows with equal dummies, the change of fit that best shifts it alone."""
+
+    def __init__(self, rows: Rows) -> None:
+        self.rows = rows
+        self.dummies = rows.columns[rows.discrete]
+        keys = np.cos(np.arange(1.0, len(self.dummies) + 1)) @ self.dummies
+        _, first, counts = np.unique(keys.round(9), return_index=True, return_counts=True)
+        root = inverse_root(self.dummies, bounding_weights(self.dummies))
+        whitened = root @ self.dummies[:, first]
+        leverage = (whitened**2).sum(axis=0)
+        # The cells of crossed factors with many rows each cannot move alone.
+        order = np.argsort(-leverage.round(9), kind="stable")
+        cells = order[(leverage * counts)[order] > 0.1][:MOST_CELLS]
+        self.directions = (root.T @ whitened[:, cells] / leverage[cells]).T
+
+    def improve(self, loss: Loss, beta: Array, scale: float) -> Array:
+        """`beta` after every move that lowers the sum of rho at this scale."""
+        beta, resid = beta.copy(), residuals(self.rows.columns, self.rows.y, beta)
+        batch = max(1, 500_000 // self.rows.n)
+        for low in range(0, len(self.directions), batch):
+            directions = self.directions[low : low + batch]
+            for direction, effect in zip(directions, directions @ self.dummies, strict=True):
+                moved = np.flatnonzero(np.abs(effect) > NEGLIGIBLE)
+                if shift := _best_shift(loss, resid, effect, moved, scale):
+                    beta[self.rows.discrete] += shift * direction
+                    add_multiple(resid, -shift, effect)
+        return beta
+
+
+@kernel
+def _best_shift(loss: Loss, resid: Array, effect: Array, moved: Indices, scale: float) -> float:
+    """Try each of the cell's rows as the centre, with a few reweighting steps from it."""
+    table = np.empty((4, len(moved)))
+    shifted, rho, weight, slope = table[0], table[1], table[2], table[3]
+    best, lowest, tries = 0.0, np.inf, 0
+    for k in range(-1, len(moved)):
+        if k >= 0 and (effect[moved[k]] < 0.99 or tries == 30):
+            continue
+        shift = resid[moved[k]] / effect[moved[k]] if k >= 0 else 0.0
+        if k >= 0 and abs(shift - best) < 0.5 * scale:
+            continue
+        tries += 1
+        total = 0.0
+        for _ in range(6):
+            for m in range(len(moved)):
+                shifted[m] = resid[moved[m]] - shift * effect[moved[m]]
+            fill_terms(loss, shifted, scale, rho, weight, slope)
+            total, pull, mass = 0.0, 0.0, 1e-300
+            for m in range(len(moved)):
+                total += rho[m]
+                pull += weight[m] * effect[moved[m]] * shifted[m]
+                mass += weight[m] * effect[moved[m]] ** 2
+            shift += pull / mass
+        if total < lowest - 1e-6:
+            best, lowest = shift if k >= 0 else 0.0, total
+    return best

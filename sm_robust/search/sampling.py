@@ -1,0 +1,42 @@
+"""Nested samples of the rows, on which a search starts small and finishes on all."""
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.rank import leverages
+from sm_robust.linalg.standardize import FRAME_ROWS, bounding_weights
+
+GROWTH = 7
+
+# The rows of each factor level that a sample should hold.
+LEVEL_ROWS = 12
+
+
+def canonical_order(columns: Array) -> Indices:
+    """An order of standardised rows that does not depend on the order they came in."""
+    return np.argsort(np.sqrt(np.arange(len(columns)) + np.pi) @ columns, kind="stable")
+
+
+def sample_sizes(first: int, n: int) -> list[int]:
+    """Sizes that grow from `first`, each well short of `n`."""
+    sizes = [first * GROWTH**k for k in range(3)]
+    return [size for k, size in enumerate(sizes) if size * (3 if k else 1.5) < n]
+
+
+def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
+    """Growing samples that hold every factor level. The last is all the rows."""
+    if rows.n <= FRAME_ROWS:
+        rows = rows.take(canonical_order(np.vstack([rows.columns, rows.y])))
+    sizes = sample_sizes(max(400, 20 * rows.p), rows.n)
+    if not sizes:
+        return [rows]
+    if rows.discrete.sum() <= 1:
+        picks = rng.choice(rows.n, sizes[-1], replace=False)
+        return [*(rows.take(np.sort(picks[:size])) for size in sizes), rows]
+    # A row's leverage among the dummies is about one over the size of its level.
+    dummies = rows.columns[rows.discrete]
+    rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))
+    luck = rng.random(rows.n)
+    chosen = (np.flatnonzero(luck < np.maximum(size / rows.n, rarity)) for size in sizes)
+    return [*map(rows.take, chosen), rows]

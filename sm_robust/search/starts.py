@@ -1,0 +1,91 @@
+"""The pool of starts for a high-breakdown regression."""
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.products import residuals
+from sm_robust.norms.losses import BISQUARE, HUBER, Loss
+from sm_robust.scale.rules import MAD, ScaleRule
+from sm_robust.search import directions
+from sm_robust.search.descent import Schedule, descend_each, fit_subsets
+from sm_robust.search.subsets import elemental_fits, new_stream, subsets_needed
+
+MOST_SUBSETS = 500
+
+# Multiplications to spend on one step from all the starts of a kind.
+START_WORK = 2.5e8
+
+
+def affordable(rows: Rows, least: int) -> int:
+    """How many starts of one kind the work allows."""
+    return max(least, int(START_WORK / (rows.n * rows.p**2)))
+
+
+def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
+    table = np.ascontiguousarray(rows.columns.T)
+    return elemental_fits(table, rows.y, np.arange(rows.n), count, new_stream(rng))
+
+
+def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
+    """Random subsets, and directed starts where those alone may hold no clean one."""
+    needed = subsets_needed(rows.p)
+    count = min(int(np.clip(needed, 100, MOST_SUBSETS)), affordable(rows, 5))
+    starts = [random_starts(rows, count, rng)]
+    if needed > count:
+        has_dummies = rows.discrete.sum() > 1
+        starts.append(_swept_starts(rows, rng) if has_dummies else _directed_starts(rows, rng))
+    return np.vstack(starts)
+
+
+def monotone_fit(rows: Rows) -> Array:
+    """A rough fit near the L1 estimate, which vertical outliers do not move far."""
+    betas = np.zeros((1, rows.p))
+    descend_each(rows, Loss(HUBER, 0.5), ScaleRule(MAD), betas, Schedule(10, 0.1, 0.0))
+    return betas[0]
+
+
+def _directed_starts(rows: Rows, rng: np.random.Generator) -> Array:
+    """Least squares on the halves that projections and coordinate-wise distances pick."""
+    data = directions.drawn_in(np.vstack([rows.columns[~rows.discrete], rows.y]))
+    z = directions.whiten(data)
+    if len(z) == 0:
+        return np.zeros((1, rows.p))
+    size, most = (rows.n + rows.p + 1) // 2, affordable(rows, 45) // 3
+    scores = [directions.projections(z, min(rows.p, 15, most // 3) + 3, rng)]
+    if len(data) > 1:
+        scores.append(directions.sensitivities(directions.whiten(data[:-1]), data[-1])[-most:])
+    subsets = np.vstack([
+        directions.halves(np.vstack(scores), size),
+        directions.smallest(directions.coordinate_distances(data), size),
+    ])  # fmt: skip
+    return fit_subsets(rows.columns, rows.y, subsets, np.zeros(rows.p))
+
+
+def _swept_starts(rows: Rows, rng: np.random.Generator) -> Array:
+    """Starts for a design with factors, after Maronna and Yohai's (2000) M-S estimate.
+
+    Dummies make no leverage points, so a monotone fit can sweep them out. The few
+    columns left are searched, and the dummies fitted again given the best slopes.
+    """
+    discrete, starts = rows.discrete, [monotone_fit(rows)]
+    if discrete.all():
+        return np.array(starts)
+    dummies = rows.columns[discrete]
+
+    def on_dummies(values: Array) -> Array:
+        return monotone_fit(rows.with_columns(dummies, discrete[discrete], values))
+
+    others = rows.columns[~discrete]
+    swept = np.array([residuals(dummies, x, on_dummies(x)) for x in (*others, rows.y)])
+    columns = np.vstack([np.ones(rows.n), swept[:-1]])
+    reduced = rows.with_columns(columns, np.arange(len(columns)) == 0, swept[-1])
+    slopes = pooled_starts(reduced, rng)
+    spreads = descend_each(
+        reduced, Loss(BISQUARE, 1.5), ScaleRule(MAD), slopes, Schedule(2, 0.1, 0.0)
+    )
+    for slope in slopes[np.argsort(spreads)[: min(affordable(rows, 40) // 10, 10)], 1:]:
+        beta = np.empty(rows.p)
+        beta[~discrete], beta[discrete] = slope, on_dummies(residuals(others, rows.y, slope))
+        starts.append(beta)
+    return np.array(starts)

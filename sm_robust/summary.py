@@ -1,0 +1,81 @@
+"""The tables that describe a fit."""
+
+import textwrap
+from typing import Any
+
+from statsmodels.iolib import summary2 as second_format
+
+from sm_robust.markup import Summary, Summary2
+from sm_robust.norms.losses import STOCK
+
+TITLE = "Robust Linear Model Regression Results"
+
+
+def _norm(norm: Any) -> str:
+    names = STOCK[type(norm)][1] if type(norm) in STOCK else ()
+    tuning = f"({getattr(norm, names[0]):.6g})" if len(names) == 1 else ""
+    return f"{type(getattr(norm, 'norm', norm)).__name__}{tuning}"
+
+
+def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
+    method, n = fit.method, int(fit.nobs)
+    left = {
+        "Dep. Variable:": str(fit.model.endog_names if yname is None else yname),
+        "Model:": "RLM",
+        "Method:": method.name,
+        "Norm:": _norm(method.fitted_norm),
+        "Scale Est.:": fit.fit_options["scale_est"],
+        "Cov Type:": fit.cov_type,
+        "Converged:": "yes" if fit.converged else "NO",
+    }
+    right = {
+        "No. Observations:": f"{n}",
+        "Df Residuals:": f"{fit.df_resid:.0f}",
+        "Df Model:": f"{fit.df_model:.0f}",
+        "Breakdown point:": f"{method.breakdown_point(n, n - int(fit.df_resid)):.0%}",
+        "Efficiency:": f"{method.normal_efficiency:.0%}",
+        "Scale:": f"{fit.scale:.5g}",
+        "Rows rejected:": f"{fit.n_rejected}",
+    }
+    return left, right
+
+
+def _notes(fit: Any) -> list[str]:
+    sample, notes = fit.model.sample, [finding.message for finding in fit.findings]
+    for count, reason in ((sample.n_missing, "missing values"), (sample.n_zero_weight, "weight 0")):
+        if count:
+            notes.append(f"{count} {'row' if count == 1 else 'rows'} with {reason} dropped.")
+    return [textwrap.fill(f"[{k}] {note}", 78) for k, note in enumerate(notes, 1)]
+
+
+def _names(fit: Any, xname: list[str] | None) -> list[str]:
+    return [str(name) for name in (fit.model.exog_names if xname is None else xname)]
+
+
+def summary(
+    fit: Any, yname: str | None, xname: list[str] | None, title: str | None, alpha: float
+) -> Summary:
+    left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
+    tables, labels = Summary(), {"yname": "", "xname": _names(fit, xname)}
+    tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
+    tables.add_table_params(fit, alpha=alpha, use_t=fit.use_t, **labels)
+    if notes := _notes(fit):
+        tables.add_extra_txt(["Notes:", *notes])
+    return tables
+
+
+def summary2(
+    fit: Any, yname: str | None, xname: list[str] | None, title: str | None,
+    alpha: float, float_format: str,
+) -> Summary2:  # fmt: skip
+    left, right = _facts(fit, yname)
+    tables = Summary2()
+    tables.add_dict(left | right, align="l")
+    params = second_format.summary_params(
+        fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
+    )
+    tables.add_df(params, float_format=float_format)
+    tables.add_title(title or TITLE)
+    for note in _notes(fit):
+        tables.add_text(note)
+    return tables
