@@ -1,10 +1,9 @@
-regressors <- function(x) x[, -1, drop = FALSE]
-
-# Each peer returns its objective, on the scale of ours.
+# Each peer fits, and returns a function that gives its objective on the scale of ours.
 peers <- list(
   lmrob.fit = function(x, y) {
     fit <- robustbase::lmrob.fit(x, y, robustbase::lmrob.control())
-    function() robustbase::lmrob.S(x, drop(y - x %*% coef(if (is.null(fit$init.S)) fit else fit$init.S)), fit$control, only.scale = TRUE)
+    start <- if (is.null(fit$init.S)) fit else fit$init.S
+    function() robustbase::lmrob.S(x, drop(y - x %*% coef(start)), fit$control, only.scale = TRUE)
   },
   rlm = function(x, y) {
     MASS::rlm(x, y)
@@ -12,13 +11,20 @@ peers <- list(
   }
 )
 
-# The best time of at least two runs, or of one that takes over ten seconds.
+# The best of at least three runs, or of fewer that take ten seconds.
 time_peer <- function(name, x, y, seconds) {
   times <- numeric()
-  while (sum(times) < seconds || (length(times) < 2 && sum(times) < 10)) {
+  while (sum(times) < seconds || (length(times) < 3 && sum(times) < 10)) {
     began <- Sys.time()
     objective <- peers[[name]](x, y)
     times <- c(times, as.numeric(Sys.time() - began, units = "secs"))
   }
   list(seconds = min(times), objective = objective())
+}
+
+best_of_ten_seeds <- function(name, x, y) {
+  list(objective = min(sapply(1:10, function(seed) {
+    set.seed(seed)
+    peers[[name]](x, y)()
+  })))
 }

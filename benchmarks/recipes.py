@@ -1,6 +1,7 @@
 """Simulated data, shared by the benchmarks and the tests."""
 
 import numpy as np
+import pandas as pd
 
 from sm_robust.linalg.compiled import Array
 
@@ -42,3 +43,11 @@ def clustered_data(
     left, right = (np.linalg.qr(rng.standard_normal((p - 1, p - 1)))[0] for _ in range(2))
     x[:, 1:] = x[:, 1:] @ (left * np.geomspace(1, 30, p - 1)) @ right
     return y + x @ rng.normal(0, 5, p), x, np.arange(500) >= bad
+
+
+def panel_data(firms: int, years: int, seed: int = 0) -> pd.DataFrame:
+    """`leverage_data` with two regressors, and an effect for each firm."""
+    y, x = leverage_data(firms * years, 3, seed)
+    effects = np.random.default_rng(seed + 1).normal(0, 5, firms).repeat(years)
+    names = np.repeat([f"firm {k}" for k in range(firms)], years)
+    return pd.DataFrame({"y": y + effects, "x1": x[:, 1], "x2": x[:, 2], "firm": names})

@@ -19,18 +19,21 @@ def reports() -> Iterator[tuple[str, str, Report]]:
             yield name, method, check(smr.RLM(y, x, method=method).fit())
 
 
+def verdicts(checks: list[tuple[str, str, Report]]) -> pd.DataFrame:
+    """A row for each data set, and a column for each method."""
+    marks: dict[str, dict[str, str]] = {}
+    for name, method, report in checks:
+        marks.setdefault(name, {})[method] = MARKS.get(report.verdict, "DIFFERS")
+    return pd.DataFrame.from_dict(marks, orient="index").fillna("")
+
+
 def main() -> int:
     print(versions())
-    marks: dict[str, dict[str, str]] = {}
-    failures = []
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", smr.exceptions.ModelWarning)
-        for name, method, report in reports():
-            marks.setdefault(name, {})[method] = MARKS.get(report.verdict, "DIFFERS")
-            if not report.ok:
-                failures.append(f"\n{name}: {report}")
-    print(pd.DataFrame.from_dict(marks, orient="index").fillna("").to_string(), *failures, sep="\n")
-    print(f"\n{sum(map(len, marks.values()))} checks, {len(failures)} differ. better: {BETTER}.")
+    with warnings.catch_warnings(action="ignore", category=smr.exceptions.ModelWarning):
+        checks = list(reports())
+    failures = [f"\n{name}: {report}" for name, _, report in checks if not report.ok]
+    print(verdicts(checks).to_string(), *failures, sep="\n")
+    print(f"\n{len(checks)} checks, {len(failures)} differ. better: {BETTER}.")
     return int(bool(failures))
 
 

@@ -85,7 +85,11 @@ class Comparison:
         self, solve: Callable[[Array | None], dict[str, Any]], start: Any
     ) -> dict[str, Any]:
         """R's own search, or R from our solution if that is as good and lies elsewhere."""
-        answer = solve(None)
+        try:
+            answer = solve(None)
+        except session.RError as error:
+            self.report.notes.append(f"R's own search failed, so it started from our solution: {error}")
+            return solve(self.for_r(start))
         ours, theirs = self.fit.objective, self.objective(answer)
         gaps = np.abs(self.params(answer) - self.fit.params[self.kept])
         tied = abs(ours - theirs) <= TOLERANCE * theirs
@@ -129,6 +133,8 @@ class Comparison:
                 "sandwich", x=self.x, scale=answer["scale"], type=cov_type, **rows
             )
             covariance, source = sandwich["cov"], EQUATION
+            if cov_type == "HC4":
+                covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
         else:
             self.report.notes.append("R gave no standard errors to compare.")
             return None, source

@@ -70,7 +70,7 @@ class Report:
     def __str__(self) -> str:
         formats = {"ours": "{:.8g}".format, "R": "{:.8g}".format, "difference": "{:.0e}".format}
         notes = [textwrap.fill(note, 100) for note in dict.fromkeys(self.notes)]
-        table = self.table.to_string(formatters=formats)  # type: ignore[arg-type]
+        table = self.table.to_string(formatters=formats)
         return "\n".join([self.title, table, *notes, f"Verdict: {self.verdict}"])
 
     __repr__ = __str__

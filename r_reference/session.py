@@ -24,6 +24,10 @@ class RUnavailableError(RuntimeError):
     """R, one of its packages or rpy2 is not installed."""
 
 
+class RError(RuntimeError):
+    """R stopped with an error."""
+
+
 @functools.cache
 def _start() -> tuple[Any, Any]:
     bundled = Path(sys.prefix, "lib", "R")
@@ -48,7 +52,7 @@ def _start() -> tuple[Any, Any]:
     return rinterface, scripts
 
 
-def _to_r(r: Any, value: Any) -> Any:
+def _to_r(r: Any, value: Any, callbacks: list[Any]) -> Any:
     if value is None:
         return r.NULL
     if isinstance(value, str):
@@ -56,11 +60,15 @@ def _to_r(r: Any, value: Any) -> Any:
     if isinstance(value, bool):
         return r.BoolSexpVector([value])
     if isinstance(value, dict):
-        return r.baseenv["list"](**{name: _to_r(r, item) for name, item in value.items()})
+        return r.baseenv["list"](
+            **{name: _to_r(r, item, callbacks) for name, item in value.items()}
+        )
     if callable(value):
-        return r.rternalize(lambda u: _to_r(r, value(np.array(u))))
+        # R crashes if Python frees a callback before R is done with it.
+        callbacks.append(r.rternalize(lambda u: _to_r(r, value(np.array(u)), callbacks)))
+        return callbacks[-1]
     array = np.asarray(value, dtype=float)
-    vector = r.FloatSexpVector.from_memoryview(memoryview(array.flatten(order="F")))  # type: ignore[arg-type]
+    vector = r.FloatSexpVector.from_memoryview(memoryview(array.flatten(order="F")))
     if array.ndim == 2:
         vector.do_slot_assign("dim", r.IntSexpVector(array.shape))
     return vector
@@ -79,7 +87,11 @@ def call(function: str, **arguments: Any) -> dict[str, Any]:
     """Run a function of the R scripts. R's warnings are under "warnings" in its answer."""
     with _lock:
         r, scripts = _start()
-        return _from_r(r, scripts["guarded"](scripts[function], _to_r(r, arguments)))
+        callbacks: list[Any] = []
+        answer = _from_r(r, scripts["guarded"](scripts[function], _to_r(r, arguments, callbacks)))
+    if "error" in answer:
+        raise RError(" ".join(answer["error"][0].split()))
+    return answer
 
 
 def define(code: str) -> None:

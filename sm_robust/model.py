@@ -18,15 +18,13 @@ from statsmodels.robust.scale import HuberScale
 from sm_robust import methods, storage
 from sm_robust.inference.covariance import checked_cov_type
 from sm_robust.inputs.formula import Design, from_formula
-from sm_robust.inputs.sample import Sample, from_arrays
+from sm_robust.inputs.sample import MOST_COLUMNS, Sample, from_arrays
 from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem, prepare
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.results import RLMResults
 from sm_robust.search.descent import least_squares
-
-MOST_COLUMNS = 2_000
 
 
 class RLM(stock.RLM):
@@ -121,7 +119,7 @@ class RLM(stock.RLM):
         self.sample, self.design, self.given_index = sample, design, given_index
         self.method, self.M = method, method.fitted_norm
         self.var_weights = sample.weights.get("var_weights")
-        self.cov = self.scale_est = self.scale = self.weights = None
+        self.__dict__.update(cov=None, scale_est=None, scale=None, weights=None)
         self._init_keys = ["method", "var_weights"]
         self._data_attr += ["weights", "var_weights", "data.orig_endog", "data.orig_exog"]
         if design is not None:
@@ -266,13 +264,13 @@ def _with_options(method: methods.Method, **keywords: Any) -> methods.Method:
         return method
     fields = {
         "scale_est" if f.name == "scale" else f.name: f.name for f in dataclasses.fields(method)
-    }  # type: ignore[arg-type]
+    }
     if strangers := [name for name in given if name not in fields]:
         raise ValueError(
             f"{', '.join(strangers)} cannot apply to the {method.name} estimate. Leave it out, "
             "or ask for statsmodels' estimate with method='m'."
         )
-    return dataclasses.replace(method, **{fields[name]: value for name, value in given.items()})  # type: ignore[type-var]
+    return dataclasses.replace(method, **{fields[name]: value for name, value in given.items()})
 
 
 def _spans_constant(problem: Problem) -> bool:

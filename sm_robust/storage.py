@@ -157,7 +157,7 @@ def usable(design: Design) -> Design:
 
 def _pack_method(method: Method) -> dict[str, Any]:
     """A method by name and options. An option that cannot be pickled is kept by name."""
-    options = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}  # type: ignore[arg-type]
+    options = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
     if type(method) not in methods.BY_NAME.values():
         return {"own": method}
     return {"name": method.name, "options": {name: _pack_option(v) for name, v in options.items()}}
@@ -221,8 +221,8 @@ def _unpack_design(packed: dict[str, Any]) -> Design:
     columns = {
         name: pd.Series(_unpack_values(values)) for name, values in packed["columns"].items()
     }
-    index = _unpack_index(packed["index"])
-    frame = pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)  # type: ignore[arg-type]
+    index: Any = _unpack_index(packed["index"])
+    frame = pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)
     return Design(packed["formula"], frame, namespace)
 
 

@@ -1,3 +1,13 @@
+normal_mean <- function(f) {
+  z <- seq(-9, 9, by = 1e-3)
+  sum(f(z) * dnorm(z)) * 1e-3
+}
+
+as_warning <- function(error) {
+  warning(conditionMessage(error))
+  NULL
+}
+
 # S and MM by robustbase, with a large search and tight tolerances.
 # Given a start, R skips its search: it finds the start's scale and reweights from it.
 lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, start) {
@@ -34,13 +44,12 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, star
     residuals = r / widening, scale = scale, control = control, x = x, qr = qr(x),
     init.S = list(residuals = drop(y - x %*% s_beta))
   )
-  normal_mean <- function(f) integrate(function(z) f(z) * dnorm(z), -9, 9, rel.tol = 1e-9, subdivisions = 2000)$value
   list(
     coefficients = beta, scale = scale, objective = scale,
     weights = robustbase::Mwgt(u, tuning, family),
     psi = widening * robustbase::Mpsi(u, tuning, family),
     slope = robustbase::Mpsi(u, tuning, family, deriv = 1),
-    lmrob = if (widening == 1) tryCatch(robustbase::.vcov.avar1(fit, x)[, ], error = function(e) NULL),
+    lmrob = if (widening == 1) tryCatch(robustbase:::.vcov.avar1(fit, x)[, ], error = as_warning),
     breakdown = normal_mean(function(z) robustbase::Mchi(z, chi, family)),
     efficiency = normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
       normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)

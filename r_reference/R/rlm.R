@@ -12,7 +12,7 @@ norm_functions <- function(norm) {
   list(
     weight = function(u) ifelse(u == 0, 1, psi(u)),
     slope = function(u) as.numeric(psi(u, deriv = 1)),
-    rho = function(u) robustbase::Mpsi(u, k, norm$family, deriv = -1)
+    rho = function(u) robustbase::Mpsi(abs(u), k, norm$family, deriv = -1)
   )
 }
 
@@ -37,7 +37,15 @@ rlm_fit <- function(x, y, norm, k2, start) {
   if (fit$s < 1e-9 * max(mad(y), median(abs(y)))) {
     return(list(coefficients = coef(fit), scale = 0, objective = 0))
   }
-  m_record(x, y, coef(fit), fit$s / ratio, norm)
+  if (is.null(k2)) {
+    return(m_record(x, y, coef(fit), fit$s / ratio, norm))
+  }
+  # rlm watches only the residuals, and may stop while this scale is still moving.
+  total <- (nrow(x) - ncol(x)) * (pchisq(k2^2, 3) + k2^2 * 2 * pnorm(-k2))
+  proposal_2 <- function(r) {
+    exp(uniroot(function(t) sum(pmin(r^2 / exp(2 * t), k2^2)) - total, log(fit$s) + c(-9, 9), tol = 1e-14)$root)
+  }
+  reweighted_fit(x, y, norm, proposal_2, coef(fit))
 }
 
 # MASS has no fixed scale and no other estimator of it. `scale` is a number, or a function.

@@ -18,7 +18,8 @@ guarded <- function(f, arguments) {
   on.exit(if (!is.null(outer)) assign(".Random.seed", outer, globalenv()))
   set.seed(1)
   warnings <- character()
-  answer <- withCallingHandlers(do.call(f, arguments), warning = function(w) {
+  attempt <- function() tryCatch(do.call(f, arguments), error = function(e) list(error = conditionMessage(e)))
+  answer <- withCallingHandlers(attempt(), warning = function(w) {
     warnings <<- union(warnings, conditionMessage(w))
     invokeRestart("muffleWarning")
   })

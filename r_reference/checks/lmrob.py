@@ -37,5 +37,5 @@ def check_lmrob(fit: RLMResults) -> Report:
     for name, ours in (("breakdown", method.breakdown), ("efficiency", method.normal_efficiency)):
         if name in answer:
             # Tuning constants have six digits.
-            report.compare(name, ours, answer[name], "integrate", tolerance=2e-5)
+            report.compare(name, ours, answer[name], "Mchi, Mpsi", tolerance=2e-5)
     return report

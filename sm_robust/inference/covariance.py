@@ -36,4 +36,7 @@ def covariance_root(problem: Problem, method: Method, solution: Solution, cov_ty
         return method.covariance(problem, solution, cov_type)
     sandwich = Sandwich.of(problem.columns, solution)
     kind = int(cov_type[-1])
-    return sandwich.huber(kind) if cov_type in HUBER else sandwich.heteroscedastic(kind)
+    if cov_type in HUBER:
+        return sandwich.huber(kind)
+    inflation = method.error_inflation(problem.n, problem.p) if kind == 4 else 1.0
+    return inflation * sandwich.heteroscedastic(kind)

@@ -10,7 +10,13 @@ import pandas as pd
 import patsy
 
 from sm_robust.inputs.roles import Role, fitting_column, plain_column, roles_in
-from sm_robust.inputs.sample import Sample, checked_weights, refuse_missing, weightless_rows
+from sm_robust.inputs.sample import (
+    MOST_COLUMNS,
+    Sample,
+    checked_weights,
+    refuse_missing,
+    weightless_rows,
+)
 from sm_robust.inputs.tables import all_finite, from_polars, listed, refuse_infinite
 from sm_robust.linalg.compiled import Array, Mask
 
@@ -133,6 +139,7 @@ def from_formula(
 
     while True:
         design = Design(formula, _without_empty_levels(frame, kept), namespace)
+        _refuse_levels(design.frame, roles)
         _refuse_shape(*design.infos, len(frame))
         (y, exog), action = design.matrices(design.frame, *design.infos)
         refuse_missing(missing, [name for name, gap in action.gaps.items() if (gap & kept).any()])
@@ -175,10 +182,20 @@ def _refuse_no_rows(kept: Mask, gaps: dict[str, Mask]) -> None:
         raise ValueError(f"No rows are left to fit.{why}")
 
 
+def _refuse_levels(frame: pd.DataFrame, roles: dict[str, set[Role]]) -> None:
+    for name, dtype in frame.dtypes.items():
+        levels = len(getattr(dtype, "categories", ()))
+        if levels > MOST_COLUMNS and roles[name] & {Role.TERM, Role.FACTOR}:
+            raise ValueError(
+                f"The factor {name!r} has {levels:,} levels, and a design may have at most "
+                f"{MOST_COLUMNS:,} columns. Drop it or merge its levels."
+            )
+
+
 def _refuse_shape(response: patsy.DesignInfo, regressors: patsy.DesignInfo, n: int) -> None:
     if len(response.column_names) != 1:
         raise ValueError(
-            f"The response must be one column of numbers, but gives {listed(response.column_names)}."
+            f"The response must be one numeric column, but is {listed(response.column_names)}."
         )
     p = len(regressors.column_names)
     if p == 0:

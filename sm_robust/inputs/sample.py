@@ -17,6 +17,8 @@ from sm_robust.inputs.tables import (
 )
 from sm_robust.linalg.compiled import Array, Indices, Mask
 
+MOST_COLUMNS = 2_000
+
 
 class MissingValuesError(MissingDataError, ValueError):
     """There are missing values, and the model was not told to drop them."""

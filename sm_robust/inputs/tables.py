@@ -87,7 +87,7 @@ def refuse_infinite(table: Array, names: Sequence[Any], rows: Mask) -> None:
     """Raise if the marked rows hold an infinite value."""
     counts = (np.isinf(table) & rows[:, None]).sum(axis=0)
     if counts.any():
-        places = [f"{names[j]!r} ({counts[j]})" for j in np.flatnonzero(counts)]
+        places = [f"{names[j]!r} ({counts[j]})" for j in range(len(names)) if counts[j]]
         raise ValueError(
             f"There are infinite values (inf) in {listed(places)}. Drop those rows, or replace "
             "the values with NaN to have them dropped. The log of zero is a common cause."

@@ -12,10 +12,13 @@ Array = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 Indices = NDArray[np.intp]
 
+# Row 0. Numba would compile a kernel once more for a literal 0.
+FIRST = cast(int, np.intp(0))
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities keep their meaning.
-_OPTIONS: dict[str, Any] = {
+_OPTIONS: Any = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,

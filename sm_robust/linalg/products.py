@@ -7,7 +7,7 @@ rows reads consecutive memory.
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import Array, in_kernels, kernel
+from sm_robust.linalg.compiled import FIRST, Array, in_kernels, kernel
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
@@ -42,7 +42,7 @@ def fill_residuals(
 
 def _all_residuals(columns: Array, y: Array, beta: Array) -> Array:
     out = np.empty(len(y))
-    fill_residuals(columns, y, beta, np.intp(0), len(y), out)  # type: ignore[arg-type]
+    fill_residuals(columns, y, beta, FIRST, len(y), out)
     return out
 
 
@@ -181,7 +181,7 @@ def _entry(lower: Array, j: int, k: int) -> float:
 
 def _all_distances(columns: Array, center: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    fill_distances(columns, center, root, np.intp(0), len(out), out)  # type: ignore[arg-type]
+    fill_distances(columns, center, root, FIRST, len(out), out)
     return out
 
 

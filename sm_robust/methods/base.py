@@ -44,6 +44,8 @@ class Solution:
 class Method(ABC):
     """An estimator with its options. Subclasses are frozen dataclasses."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
     name: ClassVar[str]
     # The power of the response's unit that the objective carries.
     objective_power: ClassVar[int] = 1
@@ -73,6 +75,10 @@ class Method(ABC):
     @abstractmethod
     def scale_name(self) -> str:
         """The scale estimator, as the summary names it."""
+
+    def error_inflation(self, n: int, p: int) -> float:
+        """The factor by which HC4 errors would be too small in a sample of this size."""
+        return 1.0
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""

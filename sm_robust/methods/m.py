@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -134,7 +135,8 @@ class M(Method):
         return problem.beta(params)
 
     def _rule(self, problem: Problem) -> AnyRule:
-        scale, df_resid = self.scale, problem.n - problem.p
+        scale: Any = self.scale
+        df_resid = problem.n - problem.p
         if isinstance(scale, BisquareScale):
             return scale.rule(df_resid)
         if type(scale) is HuberScale:

@@ -4,7 +4,7 @@ As in statsmodels, rho(u) is u^2 / 2 near zero, and psi(u) = u weight(u).
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from statsmodels.robust import norms
@@ -27,7 +27,7 @@ class Loss(NamedTuple):
 
 
 # A norm with no compiled form is called through NumPy.
-AnyLoss = Loss | norms.RobustNorm
+AnyLoss: TypeAlias = Loss | norms.RobustNorm
 
 # statsmodels' norms that have a compiled form, with the names of their constants.
 STOCK: dict[type, tuple[int, tuple[str, ...]]] = {

@@ -29,7 +29,7 @@ def m_scale(
     normal (Yohai 1987). In R: `robustbase::lmrob.S(only.scale = TRUE)`.
 
     >>> round(m_scale([-1.2, 0.3, 0.8, -0.5, 1000.0]), 3)
-    1.296
+    1.223
     """
     values = np.asarray(x, dtype=float).ravel()
     loss = loss_of(tuned(norm or TukeyBiweight(), breakdown=breakdown))
@@ -47,7 +47,7 @@ class BisquareScale(HuberScale):
     >>> stack = sm.datasets.stackloss.load()
     >>> model = sm.RLM(stack.endog, sm.add_constant(stack.exog))
     >>> round(float(model.fit(scale_est=BisquareScale()).scale), 2)
-    2.85
+    3.22
     """
 
     __module__ = "sm_robust.scale"

@@ -13,7 +13,7 @@ import numpy as np
 
 from sm_robust.linalg.blocks import sum_blocks
 from sm_robust.linalg.cholesky import factorize, solve
-from sm_robust.linalg.compiled import Array, Mask, in_kernels, jitable, kernel
+from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, cross_products, dot, residuals
 from sm_robust.linalg.rank import precise_root
@@ -78,11 +78,11 @@ def _block_equations(
 @in_kernels(
     lambda columns, loss, resid, scale, damping: _block_equations(
         columns,
-        np.intp(0),
+        FIRST,
         loss,
         resid,
         scale,
-        damping,  # type: ignore[arg-type]
+        damping,
     )
 )
 def normal_equations(
@@ -165,7 +165,7 @@ def _run(
     rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array,
     scale: float, estimate_first: bool, schedule: Schedule,
 ) -> Array:  # fmt: skip
-    shared = (rows.columns, rows.y, rows.resolution, loss, rule)
+    shared: Any = (rows.columns, rows.y, rows.resolution, loss, rule)
     work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
     compiled = (
         isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss)
@@ -177,7 +177,7 @@ def _run(
     outcomes, batch = np.empty((len(betas), 4)), int(CALL_WORK / work)
     for low in range(0, len(betas), batch):
         part = slice(low, low + batch)
-        _descend_each(*shared, betas[part], scale, estimate_first, schedule, outcomes[part])  # type: ignore[arg-type]
+        _descend_each(*shared, betas[part], scale, estimate_first, schedule, outcomes[part])
     return outcomes
 
 
@@ -225,7 +225,7 @@ def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
         for i in range(len(y)):
             weights[i] = subsets[k, i]
             values[i] = weights[i] * resid[i]
-        gram, moment = cross_products(columns, np.intp(0), weights, values)  # type: ignore[arg-type]
+        gram, moment = cross_products(columns, FIRST, weights, values)
         factorize(gram, len(base))
         change = solve(gram, moment)
         for j in range(len(base)):

@@ -5,7 +5,7 @@ Every function takes and returns arrays with a column for each row of the data.
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.compiled import Array, Mask, kernel
 from sm_robust.linalg.standardize import bounding_weights
 
 SHARPENING_STEPS = 12
@@ -46,10 +46,7 @@ def projections(z: Array, seeds: int, rng: np.random.Generator) -> Array:
     count, directions = len(first), np.tile(_unit(first), (3, 1))
     for _ in range(SHARPENING_STEPS):
         scores = directions @ z
-        skewed, flat, split = scores[:count], scores[count:-count], scores[-count:]
-        np.square(skewed, out=skewed)
-        np.tanh(4 * flat, out=flat)
-        split[:] = _upper_group(split)
+        _sharpen(scores, count)
         directions = _unit(scores @ z.T)
     directions = np.vstack([_unit(first[:5]), directions])
     repeated = np.triu(np.abs(directions @ directions.T) > 0.995, 1).any(axis=0)
@@ -60,14 +57,26 @@ def _unit(directions: Array) -> Array:
     return directions / np.sqrt(np.einsum("kj,kj->k", directions, directions) + 1e-300)[:, None]
 
 
-def _upper_group(scores: Array) -> Mask:
-    """The upper of two groups on each line, by steps of two-means from the mean, zero."""
-    n, upper = scores.shape[1], scores > 0
-    for _ in range(2):
-        size = np.clip(np.count_nonzero(upper, axis=1), 1, n - 1)
-        total = (scores * upper).sum(axis=1)
-        upper = scores > (total * (1 / size - 1 / (n - size)) / 2)[:, None]
-    return upper
+@kernel
+def _sharpen(scores: Array, count: int) -> None:
+    """Turn scores t into t^2, tanh(4 t) and the upper of two groups, `count` lines of each."""
+    n = scores.shape[1]
+    for k in range(count):
+        skewed, flat, split = scores[k], scores[count + k], scores[2 * count + k]
+        for i in range(n):
+            skewed[i] *= skewed[i]
+            # A rational tanh, which vectorises.
+            t = max(min(4 * flat[i], 3.0), -3.0)
+            flat[i] = t * (27 + t * t) / (27 + 9 * t * t)
+        cut = 0.0
+        for _ in range(3):
+            size, total = 1e-9, 0.0
+            for i in range(n):
+                size += split[i] > cut
+                total += split[i] if split[i] > cut else 0.0
+            cut = total * (1 / size - 1 / (n - size)) / 2
+        for i in range(n):
+            split[i] = split[i] > cut
 
 
 def sensitivities(z: Array, y: Array) -> Array:

@@ -81,7 +81,7 @@ class ScaleSearch:
 
     def _funnel(self, rows: Rows, betas: Array) -> Minima:
         """Give ever more steps to ever fewer starts."""
-        finalists = min(FINALISTS, affordable(rows, 30) // 10)
+        finalists = min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
         for schedule, kept in ((ONE_STEP, 3 * finalists), (FEW_STEPS, finalists)):
             scales = self._descend(rows, betas, schedule)
             betas = betas[np.argsort(scales, kind="stable")[:kept]]

@@ -11,7 +11,8 @@ from sm_robust.search import directions
 from sm_robust.search.descent import Schedule, descend_each, fit_subsets
 from sm_robust.search.subsets import elemental_fits, new_stream, subsets_needed
 
-MOST_SUBSETS = 500
+# Few rows make starts cheap, and the best minimum's basin narrow.
+MOST_SUBSETS, MOST_SUBSETS_FEW_ROWS, FEW_ROWS = 500, 2000, 150
 
 # Multiplications to spend on one step from all the starts of a kind.
 START_WORK = 2.5e8
@@ -30,7 +31,8 @@ def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
 def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
     """Random subsets, and directed starts where those alone may hold no clean one."""
     needed = subsets_needed(rows.p)
-    count = min(int(np.clip(needed, 100, MOST_SUBSETS)), affordable(rows, 5))
+    most = MOST_SUBSETS_FEW_ROWS if rows.n <= FEW_ROWS else MOST_SUBSETS
+    count = min(max(needed, 100), most, affordable(rows, 5))
     starts = [random_starts(rows, count, rng)]
     if needed > count:
         has_dummies = rows.discrete.sum() > 1

@@ -8,9 +8,9 @@ from sm_robust.linalg.compiled import Array, Indices, kernel
 from sm_robust.linalg.products import dot
 
 
-def subsets_needed(size: int) -> float:
+def subsets_needed(size: int) -> int:
     """The draws of `size` rows that hold a clean one 999 times in 1,000, if half are bad."""
-    return math.log(1e-3) / math.log1p(-(0.5 ** min(size, 60)))
+    return math.ceil(math.log(1e-3) / math.log1p(-(0.5 ** min(size, 40))))
 
 
 def new_stream(rng: np.random.Generator) -> Indices:
@@ -23,7 +23,7 @@ def uniform(stream: Indices) -> float:
     """The high bits of Knuth's 64-bit linear congruential generator."""
     state = np.uint64(stream[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     stream[0] = state
-    return (state >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
+    return (state >> np.uint64(11)) * 2.0**-53
 
 
 @kernel

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+
+DEMO := .envs/demo
+OLDEST := .envs/oldest
+R := .envs/r
+PYTEST := -m pytest -q -n 2
+
+# Two test processes on two cores: BLAS threads would only compete.
+test: export OPENBLAS_NUM_THREADS = 1
+
+.PHONY: demo test lint bench r-env
+
+demo:
+	test -d $(DEMO) || $(PYTHON) -m venv $(DEMO)
+	$(DEMO)/bin/python -m pip install -q .
+	$(DEMO)/bin/python -m sm_robust
+
+# Everything on the newest statsmodels with R, then the quick tests on the oldest.
+test: $(R)/ready $(OLDEST)/ready
+	$(R)/bin/python $(PYTEST) --require-r
+	$(OLDEST)/bin/python $(PYTEST) -m "not r and not simulation"
+
+lint: $(R)/ready
+	$(R)/bin/ruff check .
+	$(R)/bin/ruff format --check .
+	$(R)/bin/mypy
+	$(R)/bin/lint-imports
+
+bench: $(R)/ready
+	$(R)/bin/python -m benchmarks $(TABLES)
+
+r-env: $(R)/ready
+
+$(R)/ready: pyproject.toml tools/r_environment.py
+	$(PYTHON) -m venv .envs/installer
+	.envs/installer/bin/python -m pip install -q "py-rattler>=0.20,<1"
+	.envs/installer/bin/python tools/r_environment.py $(R)
+	$(R)/bin/python -m pip install -q -e ".[r,test,lint]" "statsmodels==0.15.*"
+	touch $@
+
+$(OLDEST)/ready: pyproject.toml
+	$(PYTHON) -m venv $(OLDEST)
+	$(OLDEST)/bin/python -m pip install -q -e ".[test]" "statsmodels==0.14.6"
+	touch $@

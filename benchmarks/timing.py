@@ -1,0 +1,43 @@
+"""Timing in Python and in R."""
+
+import functools
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from r_reference import session
+
+SECONDS = 0.5
+
+
+def best_time(call: Callable[[], Any], seconds: float = SECONDS) -> tuple[float, Any]:
+    """The best of at least three runs, or of fewer that take ten seconds, and the result."""
+    times: list[float] = []
+    while sum(times) < seconds or (len(times) < 3 and sum(times) < 10):
+        began = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - began)
+    return min(times), result
+
+
+@functools.cache
+def _load_peers() -> None:
+    session.define((Path(__file__).parent / "peers.R").read_text())
+
+
+def r_time(peer: str, x: Any, y: Any = None) -> tuple[float, float]:
+    """A peer's best time, measured inside R, and its objective."""
+    _load_peers()
+    answer = session.call("time_peer", name=peer, x=x, y=y, seconds=SECONDS)
+    return answer["seconds"][0], answer["objective"][0]
+
+
+def r_best(peer: str, x: Any, y: Any = None) -> float:
+    """A peer's lowest objective over ten seeds."""
+    _load_peers()
+    return session.call("best_of_ten_seeds", name=peer, x=x, y=y)["objective"][0]
+
+
+def ms(seconds: float) -> str:
+    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"

@@ -1,0 +1,40 @@
+"""Options and settings for every test, the docstring examples included."""
+
+import hashlib
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).parent
+
+# Numba notices a change only in a kernel's own file, not in those that it calls.
+sources = (path.read_bytes() for path in sorted((ROOT / "sm_robust").rglob("*.py")))
+digest = hashlib.sha256(
+    b"".join(code for code in sources if b"linalg.compiled" in code or b"numba" in code)
+)
+os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / digest.hexdigest()[:12]))
+os.environ.setdefault("MPLBACKEND", "agg")
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=25,
+    suppress_health_check=list(HealthCheck),
+)  # fmt: skip
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-r", action="store_true", help="fail, not skip, if R is missing")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("r"):
+        import r_reference
+
+        try:
+            r_reference.versions()
+        except r_reference.RUnavailableError as error:
+            if item.config.getoption("--require-r"):
+                raise
+            pytest.skip(str(error))

@@ -1,0 +1,119 @@
+"""R confirms the regressions, and notices when it should not."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from statsmodels.robust.scale import HuberScale
+
+import r_reference
+import sm_robust as smr
+from benchmarks.recipes import clustered_data
+from benchmarks.timing import r_best
+from r_reference import __main__ as command
+from r_reference import examples
+from sm_robust.methods import MM, M, S
+from tests.support import CASES, case_data
+from tests.test_m import Cauchy
+
+quiet = pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
+
+
+@pytest.mark.r
+def test_every_example_agrees(capsys):
+    assert command.main() == 0, capsys.readouterr().out
+
+
+@pytest.mark.r
+def test_the_command_fails_on_a_difference(monkeypatch, stars, capsys):
+    fit = smr.rlm("light ~ temperature", stars).fit()
+    fit._results.scale *= 1.001
+    monkeypatch.setattr(command, "reports", lambda: [("stars", "mm", r_reference.check(fit))])
+    assert command.main() == 1
+    assert "DIFFERS" in capsys.readouterr().out
+
+
+@pytest.mark.r
+@pytest.mark.parametrize(
+    ("method", "cov_type"),
+    [
+        *[("mm", name) for name in ("lmrob", "HC0", "HC1", "HC2", "HC3", "H1", "H2", "H3")],
+        ("s", "lmrob"),
+        (MM(efficiency=0.8, breakdown=0.4), None),
+        (MM(small_sample=True), None),
+        (MM(smr.norms.Hampel(1.5, 3.5, 8)), "lmrob"),
+        (S(breakdown=0.25), None),
+        (M(smr.norms.TukeyBiweight()), None),
+        (M(smr.norms.Hampel(), scale="huber"), None),
+        (M(scale=HuberScale(2.0)), None),
+        (M(scale=0.7), None),
+        (M(scale=smr.scale.BisquareScale()), None),
+        (M(Cauchy()), None),
+    ],
+)
+def test_options(frame, method, cov_type):
+    report = r_reference.check(
+        smr.rlm("y ~ x + z + g", frame, method=method, var_weights="w").fit(cov_type=cov_type)
+    )
+    assert report.verdict == r_reference.AGREES, report
+    assert any(quantity.startswith("std err") for quantity, _ in report.table.index)
+
+
+@pytest.mark.r
+@quiet
+@pytest.mark.parametrize(
+    "name", [n for n, c in CASES.items() if "~" in c["call"] and n != "inf_response"]
+)
+def test_hard_cases(name):
+    fit = smr.rlm(
+        CASES[name]["call"], case_data(name), var_weights=CASES[name].get("weights")
+    ).fit()
+    report = r_reference.check(fit)
+    assert report.ok, report
+
+
+@pytest.mark.r
+@pytest.mark.parametrize("method", smr.methods.BY_NAME)
+@pytest.mark.parametrize("factor", [1 + 1e-4, 1 - 1e-4])
+@pytest.mark.parametrize("quantity", ["params", "scale", "objective", "weights"])
+def test_a_perturbed_result_is_caught(stars, method, quantity, factor):
+    fit = smr.rlm("light ~ temperature", stars, method=method).fit()
+    setattr(fit._results, quantity, getattr(fit._results, quantity) * factor)
+    assert r_reference.check(fit).verdict == r_reference.DIFFERS
+
+
+@pytest.mark.r
+def test_perturbed_errors_are_caught(stars):
+    fit = smr.rlm("light ~ temperature", stars).fit()
+    fit._results.bse *= 1.0001
+    assert not r_reference.check(fit).ok
+
+
+@pytest.mark.r
+def test_r_confirms_a_better_objective():
+    y, x, _ = clustered_data("one", 30, 0.3, seed=0)
+    assert r_reference.check(smr.RLM(y, x).fit()).verdict == r_reference.BETTER
+
+
+@pytest.mark.r
+@quiet
+@pytest.mark.parametrize("name", examples.REGRESSIONS)
+def test_one_answer(name):
+    y, x = (part.to_numpy() for part in examples.regression(name))
+    orders = (np.random.default_rng(seed).permutation(len(y)) for seed in range(10))
+    objectives = [smr.RLM(y, x).fit(rng=seed).objective for seed in range(10)]
+    objectives += [smr.RLM(y[order], x[order]).fit().objective for order in orders]
+    assert max(objectives) <= min(objectives) * (1 + 1e-8)
+    assert min(objectives) <= r_best("lmrob.fit", x, y) * (1 + 1e-8)
+
+
+def test_without_r_it_says_what_to_install():
+    code = "import sys; sys.prefix = '/none'; import r_reference; r_reference.versions()"
+    environment = {name: value for name, value in os.environ.items() if name != "R_HOME"}
+    done = subprocess.run(
+        [sys.executable, "-c", code], env=environment | {"PATH": ""}, capture_output=True, text=True
+    )
+    assert "RUnavailableError" in done.stderr
+    assert 'pip install ".[r]"' in done.stderr
