@@ -8,6 +8,18 @@ peers <- list(
   rlm = function(x, y) {
     MASS::rlm(x, y)
     function() NA
+  },
+  covMcd = function(x, y) {
+    fit <- robustbase::covMcd(x)
+    function() fit$crit
+  },
+  CovMve = function(x, y) {
+    fit <- rrcov::CovMve(x)
+    function() covering_log_det(x, fit@raw.center, fit@raw.cov, fit@quan)
+  },
+  CovSest = function(x, y) {
+    fit <- rrcov::CovSest(x)
+    function() s_log_det(x, fit@center, fit@cov, bisquare_rho(fit@cc), 0.5)
   }
 )
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.stats import chi2
 
 from sm_robust.linalg.compiled import Array
 
@@ -51,3 +52,22 @@ def panel_data(firms: int, years: int, seed: int = 0) -> pd.DataFrame:
     effects = np.random.default_rng(seed + 1).normal(0, 5, firms).repeat(years)
     names = np.repeat([f"firm {k}" for k in range(firms)], years)
     return pd.DataFrame({"y": y + effects, "x1": x[:, 1], "x2": x[:, 2], "firm": names})
+
+
+def variables_data(n: int, p: int, seed: int = 0) -> tuple[Array]:
+    """`leverage_data` as p variables: y and the regressors."""
+    y, x = leverage_data(n, p, seed)
+    x[:, 0] = y
+    return (x,)
+
+
+def shifted_data(
+    p: int, share: float, spread: float, k: float, seed: int, whitened: bool = False
+) -> tuple[Array, Array]:
+    """500 normal rows, a share of them scaled and moved along the diagonal, and their mask."""
+    x, bad = np.random.default_rng(seed).standard_normal((500, p)), np.arange(500) < 500 * share
+    x[bad] = spread * x[bad] + k * np.sqrt(chi2.ppf(0.999, p) / p)
+    if whitened:
+        variances, axes = np.linalg.eigh(np.cov(x.T))
+        x = (x - x.mean(axis=0)) @ (axes / np.sqrt(variances)) @ axes.T
+    return x, bad

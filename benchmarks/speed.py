@@ -11,10 +11,12 @@ from typing import Any
 
 import pandas as pd
 import statsmodels.api as sm
+from sklearn.covariance import MinCovDet
+from statsmodels.robust.covariance import CovDetMCD
 
 import r_reference
 import sm_robust as smr
-from benchmarks.recipes import leverage_data
+from benchmarks.recipes import leverage_data, variables_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms, r_time
 from r_reference.__main__ import reports, verdicts
@@ -51,6 +53,21 @@ RACES = {
         ("rlm",),
         python_peers={"sm.RLM": (lambda y, x: sm.RLM(y, x).fit().bse, range(6))},
     ),
+    "mcd": Race(
+        lambda x: smr.covariance.mcd(x).objective,
+        ("covMcd",),
+        python_peers={
+            "MinCovDet": (lambda x: MinCovDet(random_state=0).fit(x), range(4)),
+            "CovDetMCD": (lambda x: CovDetMCD(x).fit((sum(x.shape) + 1) // 2), range(5)),
+        },
+        data=variables_data,
+    ),
+    "mve": Race(
+        lambda x: smr.covariance.mve(x).objective, ("CovMve",), range(5), data=variables_data
+    ),
+    "covariance-s": Race(
+        lambda x: smr.covariance.s(x).objective, ("CovSest",), range(4), data=variables_data
+    ),
 }
 
 
@@ -64,7 +81,7 @@ def run(race: Race) -> pd.DataFrame:
         row = {"ours, ms": ms(ours), f"`{'`, `'.join(race.r_peers)}`, ms": ms(theirs)}
         row["times as fast"] = f"**{theirs / ours:.1f}**"
         if their_objective == their_objective:
-            gap = (objective - their_objective) / abs(their_objective)
+            gap = (objective - their_objective) / max(abs(their_objective), 1)
             row["our objective"] = "equal" if abs(gap) < 1e-7 else "lower" if gap < 0 else "HIGHER"
         for name, (call, sizes) in race.python_peers.items():
             if k in sizes:

@@ -3,9 +3,11 @@
 from typing import Any
 
 from r_reference import checks
+from r_reference.checks.covariance import check_covariance
 from r_reference.report import AGREES, BETTER, DIFFERS, Report
 from r_reference.session import RUnavailableError, versions
 from sm_robust import RLMResults
+from sm_robust.covariance import CovarianceResults
 
 __all__ = ["AGREES", "BETTER", "DIFFERS", "RUnavailableError", "Report", "check", "versions"]
 
@@ -17,6 +19,8 @@ def check(result: Any) -> Report:
     and `ok` is false only for the last. `BETTER` means that R's search stopped
     short, and that R, started from our solution, found our objective and stayed.
     """
+    if isinstance(result, CovarianceResults):
+        return check_covariance(result)
     result = getattr(result, "_results", result)
     if not isinstance(result, RLMResults):
         raise TypeError(f"check takes a result of sm_robust; got {type(result).__name__}.")

@@ -17,6 +17,10 @@ def reports() -> Iterator[tuple[str, str, Report]]:
         y, x = examples.regression(name)
         for method in smr.methods.BY_NAME:
             yield name, method, check(smr.RLM(y, x, method=method).fit())
+    for name in examples.COVARIANCES:
+        variables = examples.variables(name)
+        for method in ("mcd", "mve", "s", "mm", "hybrid"):
+            yield name, f"cov.{method}", check(getattr(smr.covariance, method)(variables))
 
 
 def verdicts(checks: list[tuple[str, str, Report]]) -> pd.DataFrame:

@@ -35,3 +35,17 @@ def regression(name: str) -> tuple[pd.Series, pd.DataFrame]:
     package, formula = REGRESSIONS[name]
     data = session.call("example_design", package=package, name=name, formula=formula)
     return pd.Series(data["y"], name="y"), pd.DataFrame(data["x"], columns=data["names"])
+
+
+#: The columns of each robustbase data set that its covariance example uses.
+COVARIANCES = {
+    "aircraft": 4, "bushfire": 5, "coleman": 5, "delivery": 2, "hbk": 3, "heart": 2, "milk": 8,
+    "phosphor": 2, "pulpfiber": 8, "radarImage": 5, "salinity": 3, "starsCYG": 2,
+    "toxicity": 10, "wood": 5,
+}  # fmt: skip
+
+
+def variables(name: str) -> pd.DataFrame:
+    """The variables of a covariance example."""
+    data = session.call("example_variables", package="robustbase", name=name)
+    return pd.DataFrame(data["x"], columns=data["names"]).iloc[:, : COVARIANCES[name]]

@@ -88,7 +88,9 @@ class Comparison:
         try:
             answer = solve(None)
         except session.RError as error:
-            self.report.notes.append(f"R's own search failed, so it started from our solution: {error}")
+            self.report.notes.append(
+                f"R's own search failed, so it started from our solution: {error}"
+            )
             return solve(self.for_r(start))
         ours, theirs = self.fit.objective, self.objective(answer)
         gaps = np.abs(self.params(answer) - self.fit.params[self.kept])

@@ -41,3 +41,8 @@ example_design <- function(package, name, formula) {
   x <- model.matrix(attr(frame, "terms"), frame)
   list(y = model.response(frame), x = x, names = colnames(x))
 }
+
+example_variables <- function(package, name) {
+  x <- data.matrix(example_data(package, name))
+  list(x = x, names = colnames(x))
+}

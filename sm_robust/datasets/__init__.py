@@ -14,6 +14,8 @@ SOURCES = {
     "phones": f"Calls from Belgium, in tens of millions, 1950 to 1973. {_RL}, p. 26.",
     "stackloss": "21 days of a plant that oxidises ammonia. Brownlee (1965), Statistical Theory "
     "and Methodology in Science and Engineering.",
+    "salinity": "Salinity of Pamlico Sound, 28 fortnights. Ruppert and Carroll (1980), JASA 75.",
+    "bushfire": "38 satellite pixels of a bushfire, in 5 bands. Maronna and Yohai (1995), JASA 90.",
     "hbk": "75 made-up rows: 10 bad leverage points, then 4 good ones. Hawkins, Bradu and Kass "
     "(1984), Technometrics 26.",
     "wagner_growth": "Employment growth in 21 regions around Hanover, over 3 periods. Hubert and "

@@ -55,7 +55,7 @@ class Sandwich:
     @cached_property
     def leverages(self) -> Array:
         """h = w x' (X'WX)^-1 x."""
-        h = squared_distances(self.columns, np.zeros(len(self.root)), self.root)
+        h = squared_distances(self.columns, self.root)
         h *= self.solution.weights
         return np.minimum(h, 1.0, out=h)
 

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, kernel
+from sm_robust.linalg.compiled import Array, kernel, leaf
 
 # A pivot below this share of its diagonal entry is rounding error.
 SINGULAR = 1e-13
 
 
-@kernel
+@leaf
 def factorize(gram: Array, p: int) -> float:
     """Overwrite the lower triangle with its Cholesky factor L, less dependent columns.
 

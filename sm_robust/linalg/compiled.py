@@ -30,6 +30,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
+def leaf(function: Function) -> Function:
+    """A kernel that makes no arrays and calls only leaves.
+
+    It skips reference counts, which cost more than the arithmetic on short rows.
+    """
+    options = _OPTIONS | {"_nrt": False}
+    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+
+
 def jitable(function: Function) -> Function:
     """Let a function run as it stands from Python, and compiled from a kernel."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

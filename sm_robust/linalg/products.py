@@ -7,13 +7,13 @@ rows reads consecutive memory.
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import FIRST, Array, in_kernels, kernel
+from sm_robust.linalg.compiled import FIRST, Array, in_kernels, kernel, leaf
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
 
 
-@kernel
+@leaf
 def dot(a: Array, b: Array) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -21,13 +21,33 @@ def dot(a: Array, b: Array) -> float:
     return total
 
 
-@kernel
+@leaf
 def add_multiple(target: Array, factor: float, source: Array) -> None:
     for i in range(len(target)):
         target[i] += factor * source[i]
 
 
-@kernel
+@leaf
+def add_columns(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
+    """Add sign X b, over the rows from `start` on. Four columns at a time spare stores."""
+    last, stop = len(factors) - 1, start + len(target)
+    for j in range(0, last + 1, 4):
+        x0, x1 = columns[j, start:stop], columns[min(j + 1, last), start:stop]
+        x2, x3 = columns[min(j + 2, last), start:stop], columns[min(j + 3, last), start:stop]
+        b0, b1 = sign * factors[j], sign * factors[j + 1] if j + 1 <= last else 0.0
+        b2 = sign * factors[j + 2] if j + 2 <= last else 0.0
+        b3 = sign * factors[j + 3] if j + 3 <= last else 0.0
+        for i in range(len(target)):
+            target[i] += b0 * x0[i] + b1 * x1[i] + b2 * x2[i] + b3 * x3[i]
+
+
+@leaf
+def add_matrix(target: Array, source: Array) -> None:
+    for j in range(len(source)):
+        add_multiple(target[j], 1.0, source[j])
+
+
+@leaf
 def fill_residuals(
     columns: Array, y: Array, beta: Array, start: int, stop: int, out: Array
 ) -> None:
@@ -36,8 +56,7 @@ def fill_residuals(
         tile, response = out[low:high], y[low:high]
         for i in range(len(tile)):
             tile[i] = response[i]
-        for j in range(len(beta)):
-            add_multiple(tile, -beta[j], columns[j, low:high])
+        add_columns(tile, -1.0, columns, beta, low)
 
 
 def _all_residuals(columns: Array, y: Array, beta: Array) -> Array:
@@ -54,7 +73,7 @@ def residuals(columns: Array, y: Array, beta: Array) -> Array:
     return out
 
 
-@kernel
+@leaf
 def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
     """Add X'WX, over the rows from `start` on, to the lower triangle of `gram`.
 
@@ -123,6 +142,13 @@ def symmetric(gram: Array) -> Array:
     return full
 
 
+def _whole_gram(columns: Array, weights: Array) -> Array:
+    gram = empty_gram(len(columns))
+    add_gram(columns, FIRST, weights, gram)
+    return symmetric(gram)
+
+
+@in_kernels(_whole_gram)
 def weighted_gram(columns: Array, weights: Array) -> Array:
     """X'WX."""
 
@@ -135,15 +161,17 @@ def weighted_gram(columns: Array, weights: Array) -> Array:
 
 
 @kernel
-def fill_distances(
-    columns: Array, center: Array, root: Array, start: int, stop: int, out: Array
-) -> None:
-    """Fill `out` with |root (x - center)|^2, for a lower triangular `root`."""
+def fill_distances(columns: Array, root: Array, start: int, stop: int, out: Array) -> None:
+    """Fill `out` with |root x|^2, for a lower triangular `root`."""
+    _sum_squares(columns, root, start, stop, np.empty((3, min(TILE, stop - start))), out)
+
+
+@leaf
+def _sum_squares(columns: Array, root: Array, start: int, stop: int, z: Array, out: Array) -> None:
     p = len(columns)
     for low in range(start, stop, TILE):
         high = min(low + TILE, stop)
         tile = out[low:high]
-        z = np.empty((3, len(tile)))
         for i in range(len(tile)):
             tile[i] = 0.0
         # Three rows of the root meet two columns at a time, to spare loads and stores.
@@ -153,12 +181,7 @@ def fill_distances(
                 z0[i] = z1[i] = z2[i] = 0.0
             for k in range(0, min(j + 3, p), 2):
                 m = min(k + 1, p - 1)
-                a, b, mean_a, mean_b = (
-                    columns[k, low:high],
-                    columns[m, low:high],
-                    center[k],
-                    center[m],
-                )
+                a, b = columns[k, low:high], columns[m, low:high]
                 a0, a1, a2 = _entry(root, j, k), _entry(root, j + 1, k), _entry(root, j + 2, k)
                 b0, b1, b2 = (
                     _entry(root, j, k + 1),
@@ -166,7 +189,7 @@ def fill_distances(
                     _entry(root, j + 2, k + 1),
                 )
                 for i in range(len(tile)):
-                    u, v = a[i] - mean_a, b[i] - mean_b
+                    u, v = a[i], b[i]
                     z0[i] += a0 * u + b0 * v
                     z1[i] += a1 * u + b1 * v
                     z2[i] += a2 * u + b2 * v
@@ -174,22 +197,20 @@ def fill_distances(
                 tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
 
 
-@kernel
+@leaf
 def _entry(lower: Array, j: int, k: int) -> float:
     return lower[j, k] if k <= j < len(lower) else 0.0
 
 
-def _all_distances(columns: Array, center: Array, root: Array) -> Array:
+def _all_distances(columns: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    fill_distances(columns, center, root, FIRST, len(out), out)
+    fill_distances(columns, root, FIRST, len(out), out)
     return out
 
 
 @in_kernels(_all_distances)
-def squared_distances(columns: Array, center: Array, root: Array) -> Array:
-    """|root (x - center)|^2 for every row x, for a lower triangular `root`."""
+def squared_distances(columns: Array, root: Array) -> Array:
+    """|root x|^2 for every row x, for a lower triangular `root`."""
     out = np.empty(columns.shape[1])
-    map_blocks(
-        lambda start, stop: fill_distances(columns, center, root, start, stop, out), len(out)
-    )
+    map_blocks(lambda start, stop: fill_distances(columns, root, start, stop, out), len(out))
     return out

@@ -72,4 +72,4 @@ def inverse_root(columns: Array, weights: Array) -> Array:
 def leverages(columns: Array, weights: Array) -> Array:
     """w_i x_i' (X'WX)^-1 x_i."""
     root = inverse_root(columns, weights)
-    return weights * squared_distances(columns, np.zeros(len(columns)), root)
+    return weights * squared_distances(columns, root)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array, Indices, Mask, kernel
+from sm_robust.linalg.compiled import Array, Indices, Mask, kernel, leaf
 
 # Standardised values are cut off here, so that their squares stay finite.
 LARGEST = 1e100
@@ -62,9 +62,13 @@ def _describe(ordered: Array) -> tuple[Array, Array, Mask]:
     return centers, spreads, discrete
 
 
-def standardized_columns(table: Array, centers: Array, spreads: Array) -> Array:
-    """(table - centers) / spreads, with a row for each column."""
-    columns = np.empty(table.shape[::-1])
+def standardized_columns(
+    table: Array, centers: Array, spreads: Array, constant: bool = False
+) -> Array:
+    """(table - centers) / spreads, with a row for each column, below one of ones if asked."""
+    whole = np.empty((table.shape[1] + constant, len(table)))
+    whole[: int(constant)] = 1.0
+    columns = whole[int(constant) :]
     by_row = not table.flags.f_contiguous
 
     def block(start: int, stop: int) -> None:
@@ -75,10 +79,10 @@ def standardized_columns(table: Array, centers: Array, spreads: Array) -> Array:
         _fill(flat, *strides, centers, spreads, start, stop, columns)
 
     map_blocks(block, len(table))
-    return columns
+    return whole
 
 
-@kernel
+@leaf
 def _fill(
     flat: Array, first: int, row_step: int, column_step: int,
     centers: Array, spreads: Array, start: int, stop: int, columns: Array,

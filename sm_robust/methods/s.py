@@ -85,7 +85,7 @@ class S(Method):
         schedule = Schedule(self.maxiter, self.tol)
         ends = [
             descend(rows, loss, rule, beta, scale or 1.0, schedule)
-            for beta, scale in zip(rivals.betas, rivals.scales, strict=True)
+            for beta, scale in zip(rivals.points, rivals.scales, strict=True)
         ]
         return min(ends, key=lambda end: end.scale)
 

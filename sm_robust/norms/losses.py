@@ -10,9 +10,9 @@ import numpy as np
 from statsmodels.robust import norms
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import Array, in_kernels, kernel
+from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
 
-BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED = range(5)
+BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
 
 Terms = tuple[float, float, float]
 
@@ -47,7 +47,7 @@ def loss_of(norm: norms.RobustNorm) -> AnyLoss:
     return Loss(family, *(float(getattr(norm, name)) for name in names))
 
 
-@kernel
+@leaf
 def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     if size <= a:
         return size * size / 2, 1.0, 1.0
@@ -58,11 +58,24 @@ def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     return rho, slope * left / size, -slope if size <= c else 0.0
 
 
-@kernel
+@leaf
 def _other_terms(family: int, a: float, b: float, c: float, u: float) -> Terms:
     size = abs(u)
     if family == HAMPEL:
         return _hampel(size, a, b, c)
+    if family == ROCKE:
+        # A rho that rises only while u^2 is within a of 1.
+        t = max(min((u * u - 1) / a, 1.0), -1.0)
+        weight = 1.5 * (1 - t * t) / a
+        return (
+            0.5 + t * (3 - t * t) / 4,
+            weight,
+            weight - 6 * t * u * u / (a * a) if weight else 0.0,
+        )
+    if family == PLATEAU:
+        # Full weight up to a, and then a biweight of width b. Only its weights are used.
+        t = max(min((size - a) / b, 1.0), 0.0)
+        return 0.0, (1 - t * t) ** 2, 0.0
     if family == ANDREWS:
         t = size / a
         if t > math.pi:
@@ -71,7 +84,7 @@ def _other_terms(family: int, a: float, b: float, c: float, u: float) -> Terms:
     return (u * u / 2, 1.0, 1.0) if size <= a else (a * a / 2, 0.0, 0.0)
 
 
-@kernel
+@leaf
 def fill_terms(
     loss: Loss, resid: Array, scale: float, rho: Array, weight: Array, slope: Array
 ) -> None:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
-from sm_robust.linalg.compiled import Array, in_kernels, jitable, kernel
+from sm_robust.linalg.compiled import Array, in_kernels, jitable, leaf
 from sm_robust.linalg.select import median_size
 from sm_robust.norms.losses import BISQUARE, TRIMMED, AnyLoss, Loss, rho_sums
 from sm_robust.norms.tuning import largest_rho
@@ -26,7 +26,7 @@ class ScaleRule(NamedTuple):
 AnyRule = ScaleRule | Callable[[Array], float]
 
 
-@kernel
+@leaf
 def _count_above(resid: Array, size: float) -> int:
     count = 0
     for i in range(len(resid)):

@@ -13,7 +13,7 @@ import numpy as np
 
 from sm_robust.linalg.blocks import sum_blocks
 from sm_robust.linalg.cholesky import factorize, solve
-from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel
+from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel, leaf
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, cross_products, dot, residuals
 from sm_robust.linalg.rank import precise_root
@@ -52,7 +52,7 @@ class Descent:
     converged: bool
 
 
-@kernel
+@leaf
 def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
     """Turn the rows (rho, weight, psi') into (rho, psi, curvature), and sum rho."""
     rho, weight, slope = table[0], table[1], table[2]
@@ -166,18 +166,17 @@ def _run(
     scale: float, estimate_first: bool, schedule: Schedule,
 ) -> Array:  # fmt: skip
     shared: Any = (rows.columns, rows.y, rows.resolution, loss, rule)
+    settings: Any = (scale, estimate_first, schedule)
     work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
     compiled = (
         isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss)
     )
     if not compiled or rows.n > COMPILED_ROWS or work > CALL_WORK:
-        return np.array(
-            [_descend(*shared, beta, scale, estimate_first, schedule) for beta in betas]
-        )
+        return np.array([_descend(*(*shared, beta, *settings)) for beta in betas])
     outcomes, batch = np.empty((len(betas), 4)), int(CALL_WORK / work)
     for low in range(0, len(betas), batch):
         part = slice(low, low + batch)
-        _descend_each(*shared, betas[part], scale, estimate_first, schedule, outcomes[part])
+        _descend_each(*(*shared, betas[part], *settings, outcomes[part]))
     return outcomes
 
 

@@ -5,10 +5,15 @@ Every function takes and returns arrays with a column for each row of the data.
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask, kernel
+from sm_robust.linalg.compiled import Array, Mask, leaf
 from sm_robust.linalg.standardize import bounding_weights
 
-SHARPENING_STEPS = 12
+SHARPENING_STEPS = 9
+
+# tanh(steepness (t - cut)) parts whitened scores into groups of about 50, 40 and 25%.
+# Hard splits, as by two-means, stop at the nearest spurious direction.
+SPLITS = ((4.0, 0.0), (2.2, 0.25), (2.0, 0.55))
+KINDS = 1 + len(SPLITS)
 
 
 def drawn_in(columns: Array) -> Array:
@@ -32,51 +37,54 @@ def whiten(columns: Array) -> Array:
     return (axes[:, kept] / np.sqrt(variances[kept])).T @ centered
 
 
-def projections(z: Array, seeds: int, rng: np.random.Generator) -> Array:
+def projections(z: Array, seeds: int, most: int) -> Array:
     """Whitened rows, projected on directions of high skewness or of two groups.
 
     The directions start from the skewness vector, the extreme kurtosis axes and
-    `seeds` rows. Each is sharpened in three ways. All are affine equivariant.
+    `seeds` rows. Each is sharpened in four ways, and the `most` strongest are
+    kept. All are affine equivariant.
     """
     lengths = np.einsum("ji,ji->i", z, z)
     axes = np.linalg.eigh((z * lengths) @ z.T)[1].T
-    far = np.argsort(lengths)[-(seeds // 3) :]
-    chosen = np.concatenate([far, rng.integers(len(lengths), size=seeds - len(far))])
+    # A tight cluster's rows are short once whitened, and a scattered one's are long.
+    ranks = np.linspace(0, len(lengths) - 1, seeds).astype(int)
+    chosen = np.argsort(lengths.round(9), kind="stable")[ranks]
     first = np.vstack([z @ lengths, axes[:2], axes[-2:], z[:, chosen].T])
-    count, directions = len(first), np.tile(_unit(first), (3, 1))
-    for _ in range(SHARPENING_STEPS):
+    count, directions = len(first), np.tile(_unit(first), (KINDS, 1))
+    for _ in range(SHARPENING_STEPS + len(z) // 3):
         scores = directions @ z
         _sharpen(scores, count)
-        directions = _unit(scores @ z.T)
-    directions = np.vstack([_unit(first[:5]), directions])
+        sharpened = scores @ z.T
+        directions = _unit(sharpened)
+    # The length of a sharpened vector measures the feature that it was sharpened for.
+    strengths = np.einsum("kj,kj->k", sharpened, sharpened).reshape(KINDS, count)
+    order = (
+        np.argsort(-strengths.astype(np.float32), axis=1, kind="stable")
+        + count * np.arange(KINDS)[:, None]
+    )
+    directions = np.vstack([_unit(first[:5]), directions[order.T.ravel()]])
     repeated = np.triu(np.abs(directions @ directions.T) > 0.995, 1).any(axis=0)
-    return directions[~repeated] @ z
+    return directions[~repeated][:most] @ z
 
 
 def _unit(directions: Array) -> Array:
     return directions / np.sqrt(np.einsum("kj,kj->k", directions, directions) + 1e-300)[:, None]
 
 
-@kernel
+@leaf
 def _sharpen(scores: Array, count: int) -> None:
-    """Turn scores t into t^2, tanh(4 t) and the upper of two groups, `count` lines of each."""
-    n = scores.shape[1]
-    for k in range(count):
-        skewed, flat, split = scores[k], scores[count + k], scores[2 * count + k]
-        for i in range(n):
-            skewed[i] *= skewed[i]
+    """Turn `count` lines of scores t into t^2, and as many into each soft split."""
+    for k in range(len(scores)):
+        line = scores[k]
+        if k < count:
+            for i in range(len(line)):
+                line[i] *= line[i]
+            continue
+        steepness, cut = SPLITS[k // count - 1]
+        for i in range(len(line)):
             # A rational tanh, which vectorises.
-            t = max(min(4 * flat[i], 3.0), -3.0)
-            flat[i] = t * (27 + t * t) / (27 + 9 * t * t)
-        cut = 0.0
-        for _ in range(3):
-            size, total = 1e-9, 0.0
-            for i in range(n):
-                size += split[i] > cut
-                total += split[i] if split[i] > cut else 0.0
-            cut = total * (1 / size - 1 / (n - size)) / 2
-        for i in range(n):
-            split[i] = split[i] > cut
+            t = max(min(steepness * (line[i] - cut), 3.0), -3.0)
+            line[i] = t * (27 + t * t) / (27 + 9 * t * t)
 
 
 def sensitivities(z: Array, y: Array) -> Array:
@@ -102,6 +110,12 @@ def coordinate_distances(centered: Array) -> Array:
         rotated /= medians(np.abs(rotated)) + 1e-8
         distances.append(np.einsum("ji,ji->i", rotated, rotated))
     return np.array(distances)
+
+
+def outlyingness(scores: Array) -> Array:
+    """Each row's largest distance from the median of a projection, in MADs."""
+    deviations = np.abs(scores - medians(scores))
+    return (deviations / (medians(deviations) + 1e-12)).max(axis=0)
 
 
 def smallest(values: Array, size: int) -> Mask:

@@ -8,6 +8,7 @@ from sm_robust.linalg.rank import leverages
 from sm_robust.linalg.standardize import FRAME_ROWS, bounding_weights
 
 GROWTH = 7
+MOST_CELLS = 2
 
 # The rows of each factor level that a sample should hold.
 LEVEL_ROWS = 12
@@ -40,3 +41,21 @@ def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
     luck = rng.random(rows.n)
     chosen = (np.flatnonzero(luck < np.maximum(size / rows.n, rarity)) for size in sizes)
     return [*map(rows.take, chosen), rows]
+
+
+def partition(columns: Array, rng: np.random.Generator) -> tuple[list[Array], list[Array]]:
+    """Woodruff and Rocke's (1994) disjoint cells, and the growing samples that follow them.
+
+    The cells do not grow with n, which makes a search's cost linear in n.
+    """
+    p, n = columns.shape
+    sizes = sample_sizes(max(400, 20 * p), n)
+    if not sizes:
+        return [columns], []
+    cells = min(n // sizes[0], MOST_CELLS)
+    picks = rng.choice(n, max(sizes[-1], cells * sizes[0]), replace=False)
+    larger = [columns.take(np.sort(picks[:size]), axis=1) for size in sizes[1:]]
+    return [columns.take(cell, axis=1) for cell in np.split(picks[: cells * sizes[0]], cells)], [
+        *larger,
+        columns,
+    ]

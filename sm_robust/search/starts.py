@@ -36,7 +36,7 @@ def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
     starts = [random_starts(rows, count, rng)]
     if needed > count:
         has_dummies = rows.discrete.sum() > 1
-        starts.append(_swept_starts(rows, rng) if has_dummies else _directed_starts(rows, rng))
+        starts.append(_swept_starts(rows, rng) if has_dummies else _directed_starts(rows))
     return np.vstack(starts)
 
 
@@ -47,14 +47,14 @@ def monotone_fit(rows: Rows) -> Array:
     return betas[0]
 
 
-def _directed_starts(rows: Rows, rng: np.random.Generator) -> Array:
+def _directed_starts(rows: Rows) -> Array:
     """Least squares on the halves that projections and coordinate-wise distances pick."""
     data = directions.drawn_in(np.vstack([rows.columns[~rows.discrete], rows.y]))
     z = directions.whiten(data)
     if len(z) == 0:
         return np.zeros((1, rows.p))
     size, most = (rows.n + rows.p + 1) // 2, affordable(rows, 45) // 3
-    scores = [directions.projections(z, min(rows.p, 15, most // 3) + 3, rng)]
+    scores = [directions.projections(z, min(rows.p, 30), min(most, 2 * rows.p + 10))]
     if len(data) > 1:
         scores.append(directions.sensitivities(directions.whiten(data[:-1]), data[-1])[-most:])
     subsets = np.vstack([

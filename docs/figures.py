@@ -1,0 +1,32 @@
+"""`python docs/figures.py`: draw the figures of these pages again."""
+
+from pathlib import Path
+
+import numpy as np
+
+import sm_robust as smr
+from sm_robust.plots.drawing import name_axes, new_figure, points
+
+
+def bushfire():
+    return smr.covariance.hybrid(smr.datasets.load("bushfire")).plot(variables=("band2", "band3"))
+
+
+def rocke():
+    x = np.random.default_rng(0).standard_normal((500, 30))
+    x[:100] += 2
+    result, moved = smr.covariance.hybrid(x), np.arange(500) < 100
+    figure, ((left, right),) = new_figure(1, 2)
+    points(left, x[:, 0], x[:, 1], moved)
+    name_axes(left, "Two of the 30 coordinates", "x1", "x2")
+    points(right, result.classical_distances, result.distances, moved)
+    name_axes(right, "Distances", "Classical", "Hybrid")
+    return figure
+
+
+FIGURES = [bushfire, rocke]
+
+if __name__ == "__main__":
+    for draw in FIGURES:
+        path = Path(__file__).parent / "figures" / f"{draw.__name__.replace('_', '-')}.png"
+        draw().savefig(path, dpi=100, metadata={"Software": None})

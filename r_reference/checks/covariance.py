@@ -1,0 +1,186 @@
+"""Covariance estimates against robustbase, rrcov and MASS."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from r_reference import session
+from r_reference.report import EQUATION, TOLERANCE, Report
+from sm_robust.covariance import CovarianceResults
+
+GROSS = 1e5
+
+
+class Comparison:
+    """A result, its standardised data as R gets them, and the report so far."""
+
+    def __init__(self, result: CovarianceResults, peer: str) -> None:
+        self.result, self.report = result, Report(f"{result.method} estimate beside {peer}")
+        self.details: dict[str, Any] = result.options | result.scatter.estimate.details
+        table = result.data.table
+        self.centers = np.median(table, axis=0)
+        deviations = np.abs(table - self.centers)
+        self.spreads = np.array([np.median(d[d > 0]) if d.any() else 1.0 for d in deviations.T])
+        self.x = np.clip((table - self.centers) / self.spreads, -GROSS, GROSS)
+        self.log_units = 2 * np.log(self.spreads).sum()
+
+    def ask(self, function: str, **arguments: Any) -> dict[str, Any]:
+        return self.report.heard(session.call(function, x=self.x, **arguments))
+
+    def ellipsoid(self, raw: bool = False) -> dict[str, Any]:
+        """Our location and covariance, in the units that R has."""
+        result = self.result
+        location, covariance = (
+            (result.raw_location, result.raw_covariance)
+            if raw
+            else (result.location, result.covariance)
+        )
+        scatter = np.asarray(covariance) / self.spreads / self.spreads[:, None]
+        return {"center": (np.asarray(location) - self.centers) / self.spreads, "scatter": scatter}
+
+    def rank(self, answer: dict[str, Any], source: str) -> bool:
+        """Whether ours is at least as good as the end of R's search. If it is better, say so."""
+        ours, theirs = self.result.objective, answer["objective"][0] + self.log_units
+        if ours < theirs - TOLERANCE:
+            self.report.better = True
+            self.report.notes.append(
+                f"The search of {source} stopped at the objective {theirs:.8g}."
+            )
+        elif ours > theirs + TOLERANCE:
+            self.report.compare(
+                "objective of the search", ours, theirs, source, floor=1.0, tolerance=0.0
+            )
+        return ours <= theirs + TOLERANCE
+
+    def finish(self, answer: dict[str, Any], source: str, tolerance: float = TOLERANCE) -> Report:
+        result, compare, spreads = self.result, self.report.compare, self.spreads
+        scatter = np.atleast_2d(answer["scatter"])
+        sizes, names = spreads * np.sqrt(np.diag(scatter)), result.data.names
+        location = self.centers + spreads * answer["center"]
+        # The floor is the spread, whatever the offset.
+        compare(
+            "location",
+            result.location,
+            location,
+            source,
+            names,
+            sizes - np.abs(location),
+            tolerance,
+        )
+        covariance = spreads[:, None] * scatter * spreads
+        compare(
+            "covariance",
+            result.covariance,
+            covariance,
+            source,
+            floor=np.outer(sizes, sizes),
+            tolerance=tolerance,
+        )
+        inside = (np.abs(self.x) < GROSS).all(axis=1)
+        distances = np.asarray(result.distances)[inside]
+        compare(
+            "distances",
+            distances,
+            answer["distances"][inside],
+            source,
+            floor=1.0,
+            tolerance=tolerance,
+        )
+        objective = answer["objective"] + self.log_units
+        compare(
+            "objective", result.objective, objective, source, floor=len(names) - np.abs(objective)
+        )
+        return self.report
+
+
+def _mcd(result: CovarianceResults) -> Report:
+    comparison = Comparison(result, "covMcd")
+    details, n = comparison.details, result.nobs
+    options = {
+        "h": details["h"],
+        "fraction": details["fraction"],
+        "reweight": details.get("reweight", True),
+    }
+    if details["h"] >= (n + comparison.x.shape[1] + 1) // 2:
+        own = comparison.ask("mcd_search", subsets=20_000 if n <= 200 else 1000, **options)
+        comparison.rank(own, "covMcd")
+        if (
+            np.array_equal(own.get("support", ()), np.asarray(result.support))
+            and own["ordinary"][0]
+        ):
+            return comparison.finish(own, "covMcd")
+    comparison.report.notes.append("The table shows R started from our subset.")
+    return comparison.finish(
+        comparison.ask("mcd_from", support=np.asarray(result.support), **options), EQUATION
+    )
+
+
+def _mve(result: CovarianceResults) -> Report:
+    comparison = Comparison(result, "CovMve and cov.mve")
+    details, (n, p) = comparison.details, comparison.x.shape
+    every_class = details.get("ellipsoids", "all") == "all"
+    if p > 1 and details["h"] == (n + p + 1) // 2:
+        for peer in ("CovMve", "cov.mve") if every_class else ():
+            comparison.rank(comparison.ask("mve_search", peer=peer, h=details["h"]), peer)
+    answer = comparison.ask(
+        "mve_from", h=details["h"], boundary=details["boundary"], smallest=every_class,
+        reweight=details.get("reweight", False), **comparison.ellipsoid(raw=True),
+    )  # fmt: skip
+    if every_class:
+        # By duality, this is how far the log determinant can be from the least around the subset.
+        comparison.report.compare(
+            "gap to the smallest", 0.0, answer["gap"], EQUATION, floor=p, tolerance=1e-4
+        )
+    return comparison.finish(answer, EQUATION)
+
+
+def _smooth(result: CovarianceResults) -> Report:
+    peer = "CovMMest" if result.method == "MM" else "CovSest"
+    comparison = Comparison(result, peer)
+    details, (n, p) = comparison.details, comparison.x.shape
+    options = {
+        "rocke": details.get("norm") == "rocke", "breakdown": details["breakdown"],
+        "rejection": details.get("rejection", 0.1), "efficiency": details.get("efficiency"),
+        "shape": details.get("of") != "location",
+    }  # fmt: skip
+    if n > 2 * p + 1 and p > 1 and details["search"] != "start":
+        own = comparison.ask("smooth_search", **options)
+        if comparison.rank(own, peer) and not comparison.report.better and own["ordinary"][0]:
+            return comparison.finish(own, peer)
+    comparison.report.notes.append("The table shows R started from our solution.")
+    return comparison.finish(
+        comparison.ask("smooth_from", **options, **comparison.ellipsoid(raw=True)), EQUATION
+    )
+
+
+def _hybrid(result: CovarianceResults) -> Report:
+    comparison = Comparison(result, "its equations in R")
+    comparison.report.notes.append(
+        "R has no hybrid. It solved the smooth step's equations from our solution."
+    )
+    return comparison.finish(comparison.ask("hybrid_from", **comparison.ellipsoid()), EQUATION)
+
+
+def _exact_fit(result: CovarianceResults) -> Report:
+    comparison = Comparison(result, "its hyperplane in R")
+    slopes, constant = np.asarray(result.hyperplane)[:-1], np.asarray(result.hyperplane)[-1]
+    normal = np.append(slopes * comparison.spreads, constant + slopes @ comparison.centers)
+    answer = comparison.ask(
+        "flat_rows", normal=normal / np.linalg.norm(normal[:-1]), support=np.asarray(result.support)
+    )
+    report = comparison.report
+    report.compare("rows on the hyperplane", np.sum(result.support), answer["count"], EQUATION)
+    report.compare(
+        "their least variance", 0.0, answer["variance"], EQUATION, floor=1.0, tolerance=1e-10
+    )
+    return report
+
+
+_BY_METHOD: dict[str, Callable[[CovarianceResults], Report]] = {
+    "MCD": _mcd, "MVE": _mve, "S": _smooth, "MM": _smooth, "hybrid": _hybrid,
+}  # fmt: skip
+
+
+def check_covariance(result: CovarianceResults) -> Report:
+    return (_exact_fit if result.exact_fit else _BY_METHOD[result.method])(result)

@@ -1,0 +1,6 @@
+"""Robust estimates of multivariate location and covariance."""
+
+from sm_robust.covariance.estimators import hybrid, mcd, mm, mve, s
+from sm_robust.covariance.results import CovarianceResults
+
+__all__ = ["CovarianceResults", "hybrid", "mcd", "mm", "mve", "s"]

@@ -1,0 +1,204 @@
+"""The smallest ellipsoid around a set of rows, and the search for the best set.
+
+The smallest ellipsoid is that of a weighted mean and covariance (Titterington 1975).
+With weights that sum to 1, its determinant bounds the answer from below, and
+meets it when no row's z'(Z'WZ)^-1 z exceeds q = p + 1.
+"""
+
+import math
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from sm_robust.covariance.ellipsoids import fit_root
+from sm_robust.linalg.compiled import Array, kernel
+from sm_robust.linalg.products import squared_distances, weighted_gram
+from sm_robust.linalg.select import select_pair
+from sm_robust.search.swaps import fresh_state, reweigh
+
+# The relative excess of the farthest row's distance at which a search takes an ellipsoid as found.
+ROUGH = 1e-3
+
+# With more entries in the ellipsoid's matrix, Newton's steps cost more than they save.
+MOST_UNKNOWNS = 400
+
+
+@kernel
+def enclose(
+    columns: Array, marks: Array, weights: Array, root: Array, tol: float, ceiling: float
+) -> float:
+    """Move `weights` to those of the smallest ellipsoid around the marked rows.
+
+    Wolfe's and Atwood's steps move weight to the farthest row, or off the nearest.
+    Fills `root`, with the boundary at 1, and returns det^(1 / 2p) from below. It stops
+    early, with infinity, once that is sure to exceed `ceiling`.
+    """
+    q, n = columns.shape
+    base = np.zeros((q, q))
+    for _ in range(1000):
+        scale = fit_root(columns, weights, root) * math.sqrt(q - 1)
+        if not 0 < scale < math.inf:
+            return scale
+        state, total, gap = fresh_state(columns, base, weights)[0], 0.0, math.inf
+        for i in range(n):
+            total += weights[i]
+        room = (ceiling / scale) ** (2 * q - 2) if ceiling < 1e3 * scale else math.inf
+        for turn in range(500):
+            far, near, highest, lowest = 0, 0, -1.0, math.inf
+            for i in range(n):
+                if state.lever[i] * marks[i] > highest:
+                    far, highest = i, state.lever[i] * marks[i]
+                if (weights[i] > 0) & (state.lever[i] < lowest):
+                    near, lowest = i, state.lever[i]
+            over, under = highest * total / q - 1, 1 - lowest * total / q
+            gap = max(over, under)
+            if room < 1:
+                return math.inf
+            if gap < tol:
+                if turn > 0:
+                    break
+                for j in range(q):
+                    for k in range(j + 1):
+                        root[j, k] /= math.sqrt(q - 1)
+                return scale
+            row = far if over > under else near
+            lever = state.lever[row]
+            change = max((lever * total - q) / ((q - 1) * lever), -weights[row])
+            reweigh(columns, weights, state, row, change)
+            room /= (1 + change * lever) * (total / (total + change)) ** q
+            total += change
+    return scale
+
+
+def smallest_ellipsoid(columns: Array, marks: Array, weights: Array, root: Array) -> None:
+    """Fill `root` to full precision: on the rows with weight, and any that this leaves outside."""
+    active, q = weights > 0, len(columns)
+    unknowns, first, tol = q * (q + 1) // 2, True, 1e-9 if q < 25 else 1e-5
+    while True:
+        rows = np.flatnonzero(active)
+        part, outer = weights[rows], columns.take(rows, axis=1)
+        crowded = len(marks) > 10 * unknowns and len(rows) > unknowns and unknowns < MOST_UNKNOWNS
+        if crowded and fit_root(outer, np.ones(len(rows)), root) > 0:
+            part = _barrier_weights(outer, root)
+            scale = fit_root(outer, part, root)
+            root /= math.sqrt(q - 1)
+        else:
+            if first and len(rows) > 200:
+                part = _thinned(outer, part, root)
+                rows, outer, weights[:] = rows[part > 0], outer.compress(part > 0, axis=1), 0.0
+                part, active = part[part > 0], np.isin(np.arange(len(marks)), rows)
+            scale = enclose(outer, np.ones(len(rows)), part, root, tol, math.inf)
+        weights[rows], first = part, False
+        distances = squared_distances(columns, root) * marks
+        if not 0 < scale < np.inf or not (distances[~active] > 1 + 10 * tol).any():
+            return
+        many = min(2 * unknowns, len(marks) - 1)
+        nearly_out = distances > min(np.partition(distances, -many - 1)[-many - 1], 1 - 1e-7)
+        active = (nearly_out & (distances > 0.97)) | (weights > 1e-6 * weights.max())
+
+
+def _thinned(columns: Array, weights: Array, root: Array) -> Array:
+    """Titterington's steps, which move all weights at once, and zero for rows left well inside."""
+    for _ in range(60):
+        if not 0 < fit_root(columns, weights, root) < np.inf:
+            return weights
+        excess = (squared_distances(columns, root) + 1) / len(columns)
+        weights = weights * excess**1.5
+    thinned = weights * (excess > 0.94)
+    return thinned if fit_root(columns, thinned, root) > 0 else weights
+
+
+def _barrier_weights(columns: Array, root: Array) -> Array:
+    """The same weights by a primal-dual interior point method, for rows crowded at the boundary.
+
+    It minimises -log det H subject to z'H z + slack = q. Each step first changes the
+    coordinates so that H = I, and solves for the change in H's upper triangle.
+    """
+    (q, m), z = columns.shape, root @ columns
+    z[0] = 1.0
+    z *= math.sqrt(0.9 * q / (z * z).sum(axis=0).max())
+    j, k = np.triu_indices(q)
+    unit, weights = np.where(j == k, 1.0, math.sqrt(2)), np.full(m, 1 / m)
+    centering = 0.3
+    for _ in range(100):
+        slack, products = q - (z * z).sum(axis=0), z[j] * z[k] * unit[:, None]
+        gap = weights @ slack
+        if gap < 1e-9 and np.abs(products @ weights - (j == k)).max() < 1e-8:
+            break
+        goal = max(centering * gap, 1e-10) / m / slack
+        system = weighted_gram(products, weights / slack) + np.eye(len(j))
+        step = cho_solve(cho_factor(system, check_finite=False), (j == k) - products @ goal)
+        used = step @ products
+        change = np.zeros((q, q))
+        change[j, k] = change[k, j] = step / unit
+        weight_step = goal - weights + weights * used / slack
+        limits = (
+            (used / slack).max(),
+            (-weight_step / weights).max(),
+            -2 * np.linalg.eigvalsh(change)[0],
+        )
+        length = min(1.0, 0.98 / max(*limits, 1e-9))
+        z = np.linalg.cholesky(np.eye(q) + length * change).T @ z
+        weights += length * weight_step
+        centering = max((1 - length) ** 2, 0.03)
+    return weights
+
+
+@kernel
+def shrink(columns: Array, h: int, marks: Array, weights: Array, root: Array, solves: int) -> float:
+    """Swap rows on the boundary for the nearest outside, while that shrinks the ellipsoid.
+
+    At most `solves` swaps are tried, those of the rows with most weight first.
+    """
+    n = len(marks)
+    scale = enclose(columns, marks, weights, root, ROUGH, math.inf)
+    trial_root, untried = root.copy(), weights.copy()
+    distances = squared_distances(columns, root)
+    for _ in range(solves):
+        out = np.argmax(untried)
+        if untried[out] <= 0 or not 0 < scale < math.inf or h == n:
+            break
+        untried[out] = 0.0
+        trial_marks, trial_weights = marks.copy(), weights.copy()
+        trial_marks[out] = 0.0
+        for i in range(n):
+            trial_weights[i] = trial_marks[i] * (
+                weights[i] + 1e-4 / h * (weights[i] == 0) * (distances[i] > 0.8)
+            )
+        # Without that row the ellipsoid turns, and may come near another one.
+        if (
+            not 0
+            < enclose(columns, trial_marks, trial_weights, trial_root, 30 * ROUGH, scale)
+            < math.inf
+        ):
+            continue
+        nearness = squared_distances(columns, trial_root)
+        for i in range(n):
+            nearness[i] = math.inf if i == out or trial_marks[i] > 0 else nearness[i]
+        trial_marks[np.argmin(nearness)] = 1.0
+        trial = enclose(columns, trial_marks, trial_weights, trial_root, ROUGH, scale * (1 - 1e-5))
+        if trial < scale * (1 - 1e-5):
+            scale, untried = trial, trial_weights.copy()
+            for i in range(n):
+                marks[i], weights[i] = trial_marks[i], trial_weights[i]
+            distances = squared_distances(columns, trial_root)
+    return enclose(columns, marks, weights, root, ROUGH, math.inf)
+
+
+@kernel
+def covering_scales(columns: Array, h: int, roots: Array) -> Array:
+    """Blow up each ellipsoid to hold h rows, in place, and return its det^(1 / 2p)."""
+    q, scales = len(columns), np.empty(len(roots))
+    for k in range(len(roots)):
+        root, log_size = roots[k], 0.0
+        radius = math.sqrt(select_pair(squared_distances(columns, root), h - 1)[0])
+        for j in range(1, q):
+            log_size -= math.log(root[j, j])
+            for m in range(j + 1):
+                root[j, m] /= radius if radius > 1e-9 else 1.0
+        flat = root[1, 1] == 0 or (q == 2 and radius == 0)
+        on_plane = radius < 1e-9 and root[q - 1].any()
+        scales[k] = (
+            (0.0 if on_plane else math.inf) if flat else radius * math.exp(log_size / (q - 1))
+        )
+    return scales

@@ -1,0 +1,94 @@
+"""The hybrid: rival starts, each grown to a clean set, and a smooth estimate from the best."""
+
+import math
+
+import numpy as np
+from scipy.special import betainc
+
+from sm_robust.covariance import tuning
+from sm_robust.covariance.determinant import DeterminantSearch
+from sm_robust.covariance.ellipsoids import fitted, log_determinant
+from sm_robust.covariance.estimate import Estimate, best_root, nearest
+from sm_robust.covariance.starts import seed_count, subset_roots
+from sm_robust.covariance.trimming import settle
+from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.products import squared_distances
+from sm_robust.norms.losses import terms
+from sm_robust.scale.corrections import coverage
+from sm_robust.search import directions
+
+TAIL = 0.01
+
+# Rival starts are judged on at most about this many rows.
+JUDGING_ROWS = 3_000
+
+
+def solve_hybrid(
+    columns: Array, rng: np.random.Generator, search: str = "pooled", starts: int | None = None
+) -> Estimate:
+    p, n = len(columns) - 1, columns.shape[1]
+    sample = columns
+    if n > max(JUDGING_ROWS, 40 * p):
+        sample = columns.take(rng.choice(n, max(JUDGING_ROWS, 40 * p), replace=False), axis=1)
+    m = sample.shape[1]
+    subsets = DeterminantSearch(coverage(None, m, p)[0], m)
+    minima = subsets.run(sample, search, starts, rng, polish=m <= 150)
+    if minima.scales[0] == 0 and m < n:
+        subsets, sample = DeterminantSearch(coverage(None, n, p)[0], n), columns
+        minima = subsets.through([columns], minima)
+    best_root(minima)
+    roots = minima.points[:3]
+    if search == "pooled":
+        roots = np.concatenate([roots, _projection_starts(sample, subsets.h)])
+    sets = [settle(sample, nearest(sample, root, subsets.h), TAIL) for root in roots]
+    chosen = _most_plausible(sample, sets)
+    root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0])
+    hits = sum(np.count_nonzero(kept != sets[chosen]) <= m // 50 for kept in sets)
+    support = nearest(columns, roots[chosen], coverage(None, n, p)[0])
+    raw = fitted(columns, support)[0] / math.sqrt(tuning.truncation_factor(support.mean(), p))
+    return Estimate(root, raw, support, log_determinant(root), hits, converged, {"search": search})
+
+
+def _projection_starts(columns: Array, h: int) -> Array:
+    """The least outlying half, and the larger side of the widest splits."""
+    z = directions.whiten(directions.drawn_in(columns[1:]))
+    scores = directions.projections(z, seed_count(z), 60)
+    ordered, n = np.sort(scores, axis=1), scores.shape[1]
+    # For a cut after k rows, the share of the unit variance that lies between the groups.
+    k = np.arange(1, n)
+    between = np.cumsum(ordered, axis=1)[:, :-1] ** 2 / (k * (n - k))
+    lines = np.argsort(-between.max(axis=1).round(9), kind="stable")[:3]
+    sides = np.where(2 * between[lines].argmax(axis=1) < n, -1.0, 1.0)
+    nearness = np.vstack([directions.outlyingness(scores), sides[:, None] * scores[lines]])
+    roots = subset_roots(columns, directions.smallest(nearness, h))
+    return roots[roots[:, 1, 1] > 0]
+
+
+def _most_plausible(columns: Array, sets: list[Mask]) -> int:
+    """The tightest of the sets that look about as normal as any.
+
+    A set that holds a tight cluster has the least determinant, but its
+    distances crowd near zero, far from the law that normal rows follow.
+    """
+    p, misfits, sizes = len(columns) - 1, [], []
+    for kept in sets:
+        (root, size), m = fitted(columns, kept), int(kept.sum())
+        shares = np.minimum(np.sort(squared_distances(columns, root)[kept]) / (m - 1), 1.0)
+        law = betainc(p / 2, max(m - p - 1, 1) / 2, shares)
+        misfits.append(np.abs(law - (np.arange(m) + 0.5) / m).max() if size > 0 else np.inf)
+        sizes.append(size)
+    plausible = np.array(misfits) <= min(misfits) + 0.05 + 1 / math.sqrt(columns.shape[1])
+    return int(np.argmin(np.where(plausible, np.log(np.add(sizes, 1e-300)).round(9), np.inf)))
+
+
+def _smoothed(columns: Array, root: Array) -> tuple[Array, bool]:
+    """The M-estimate whose weights are 1 for typical rows, and fall smoothly to 0."""
+    loss, factor = tuning.plateau_loss(len(columns) - 1)
+    weights = np.zeros(columns.shape[1])
+    for _ in range(1000):
+        last, weights = weights, terms(loss, np.sqrt(squared_distances(columns, root)))[1]
+        refitted, size = fitted(columns, weights)
+        if np.abs(weights - last).max() < 1e-9 or not 0 < size < np.inf:
+            return root, size > 0
+        root = refitted / math.sqrt(factor / (1 - 1 / weights.sum()))
+    return root, False

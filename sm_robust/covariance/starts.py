@@ -1,0 +1,73 @@
+"""Ellipsoids to start a search from."""
+
+import numpy as np
+
+from sm_robust.covariance.ellipsoids import fit_root, root_of_gram
+from sm_robust.linalg.compiled import Array, Indices, Mask, kernel
+from sm_robust.linalg.products import empty_gram
+from sm_robust.search import directions
+from sm_robust.search.subsets import draw, new_stream
+
+
+def random_starts(columns: Array, count: int, size: int, rng: np.random.Generator) -> Array:
+    """The ellipsoids of `size` random rows, or of more where those lie flat."""
+    roots = np.zeros((count, len(columns), len(columns)))
+    table, order = np.ascontiguousarray(columns.T), np.arange(columns.shape[1])
+    _draw_roots(table, order, min(size, len(order)), new_stream(rng), roots)
+    return roots
+
+
+@kernel
+def _draw_roots(table: Array, order: Indices, size: int, stream: Indices, roots: Array) -> None:
+    n, q = table.shape
+    for root in roots:
+        gram, goal = empty_gram(q), size
+        for drawn in range(n):
+            row = table[draw(order, drawn, stream)]
+            for j in range(q):
+                for k in range(j + 1):
+                    gram[j, k] += row[j] * row[k]
+            if drawn + 1 == goal:
+                if root_of_gram(gram.copy(), root) > 0 or 2 * goal > n:
+                    break
+                goal += 1 + goal // 4
+
+
+@kernel
+def subset_roots(columns: Array, subsets: Mask) -> Array:
+    """The ellipsoid of each subset's mean and covariance."""
+    roots, weights = (
+        np.zeros((len(subsets), len(columns), len(columns))),
+        np.empty(columns.shape[1]),
+    )
+    for k in range(len(subsets)):
+        for i in range(len(weights)):
+            weights[i] = subsets[k, i]
+        fit_root(columns, weights, roots[k])
+    return roots
+
+
+def seed_count(z: Array) -> int:
+    """Spurious directions multiply with the dimension, and so must the seeds."""
+    p, n = z.shape
+    return int(max(min(p * p / 8, 2e6 / (n * p)), 10))
+
+
+def directed_starts(columns: Array, h: int, lines: int = 35) -> Array:
+    """The h rows at either end and in the middle of projections, and the least outlying."""
+    data = directions.drawn_in(columns[1:])
+    z = directions.whiten(data)
+    subsets = [directions.smallest(directions.coordinate_distances(data), h)]
+    if len(z):
+        scores = directions.projections(z, seed_count(z), lines)
+        nearness = np.array([directions.outlyingness(scores), np.einsum("ji,ji->i", z, z)])
+        subsets += [directions.halves(scores, h), directions.smallest(nearness, h)]
+    return subset_roots(columns, np.vstack(subsets))
+
+
+def neighbour_starts(columns: Array, count: int) -> Array:
+    """The ellipsoids of small groups of neighbours, spread through the rows. None is random."""
+    z, n = directions.whiten(directions.drawn_in(columns[1:])), columns.shape[1]
+    seeds = z[:, np.linspace(0, n - 1, min(count, n)).astype(int)]
+    apart = np.einsum("ji,ji->i", z, z) - 2 * seeds.T @ z
+    return subset_roots(columns, directions.smallest(apart.round(9), min(2 * len(columns), n)))

@@ -1,0 +1,53 @@
+"""Exact tests of rows against the mean and covariance of a kept set."""
+
+import numpy as np
+from scipy.special import betainc, betaincinv
+
+from sm_robust.covariance.ellipsoids import fitted
+from sm_robust.covariance.tuning import truncation_factor
+from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.products import squared_distances
+
+
+def _shares(distances: Array, kept: Mask) -> Array:
+    """For a normal row, 1 - this follows a Beta law: Wilks' statistic for deleting it."""
+    m = kept.sum()
+    return np.where(kept, np.minimum(distances / (m - 1), 1.0), distances / (m + 1 + distances))
+
+
+def pvalues(columns: Array, kept: Mask) -> Array:
+    """By the Beta law for kept rows, and by the F law for the others."""
+    p, shares = (
+        len(columns) - 1,
+        _shares(squared_distances(columns, fitted(columns, kept)[0]), kept),
+    )
+    return betainc(np.maximum(kept.sum() - kept - p, 1e-9) / 2, p / 2, 1 - shares)
+
+
+def settle(columns: Array, kept: Mask, tail: float) -> Mask:
+    """Keep the rows with p-values above `tail`, and test again, until the set stays the same."""
+    p, n = len(columns) - 1, columns.shape[1]
+    factor = truncation_factor(1 - tail, p)
+    for _ in range(100):
+        root, size = fitted(columns, kept)
+        m = int(kept.sum())
+        if not 0 < size < np.inf or m <= p + 1:
+            break
+        shares = _shares(squared_distances(columns, root) / factor, kept)
+        inside, outside = 1 - betaincinv([(m - 1 - p) / 2, (m - p) / 2], p / 2, tail)
+        passed = shares <= np.where(kept, inside, outside)
+        if np.count_nonzero(passed != kept) <= n // 20_000 or 2 * passed.sum() <= n:
+            break
+        if fitted(columns, passed)[1] == 0:
+            break
+        kept = passed
+    return kept
+
+
+def adjusted_pvalues(columns: Array, kept: Mask, alpha: float) -> Array:
+    """p-values adjusted for all n tests, once the clean set has grown from `kept`."""
+    n = len(kept)
+    tail = -np.expm1(np.log1p(-min(alpha, 0.05)) / n)
+    kept = settle(columns, settle(columns, kept, max(0.01, tail)), tail)
+    with np.errstate(divide="ignore"):
+        return -np.expm1(n * np.log1p(-pvalues(columns, kept)))

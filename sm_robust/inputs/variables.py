@@ -1,0 +1,58 @@
+"""The complete rows of a table of variables."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sm_robust.inputs.tables import all_finite, as_floats, from_polars, refuse_infinite
+from sm_robust.linalg.compiled import Array, Indices
+
+MOST_VARIABLES = 500
+
+
+@dataclass(frozen=True)
+class Variables:
+    """A finite table of its own. `positions` says which of the user's rows it holds."""
+
+    table: Array
+    names: list[Any]
+    index: pd.Index | None
+    positions: Indices
+    n_missing: int
+
+    @property
+    def labels(self) -> pd.Index:
+        return pd.Index(self.positions) if self.index is None else self.index
+
+
+def complete_rows(data: Any) -> Variables:
+    data = from_polars(data)
+    data = data.to_frame() if isinstance(data, pd.Series) else data
+    table = as_floats(data, "X")
+    table = table[:, None] if table.ndim == 1 else table
+    if table.ndim != 2 or not 0 < table.shape[1] <= MOST_VARIABLES:
+        raise ValueError(
+            f"X must be a table of 1 to {MOST_VARIABLES} variables, with a row for each "
+            f"observation; got the shape {table.shape}."
+        )
+    n, p = table.shape
+    index = data.index if isinstance(data, pd.DataFrame) else None
+    names = [f"x{j + 1}" for j in range(p)] if index is None else list(data.columns)
+    if all_finite(table):
+        variables = Variables(table.copy(order="K"), names, index, np.arange(n), 0)
+    else:
+        kept = ~np.isnan(table).any(axis=1)
+        refuse_infinite(table, names, kept)
+        index = None if index is None else index[kept]
+        variables = Variables(table[kept], names, index, np.flatnonzero(kept), int((~kept).sum()))
+    if len(variables.table) < p + 2:
+        dropped = (
+            f" ({variables.n_missing} more have missing values)" if variables.n_missing else ""
+        )
+        raise ValueError(
+            f"Too few rows: n = {len(variables.table)}{dropped} for p = {p} variables. A robust "
+            "covariance needs at least p + 2, and 2 p or more to be of use."
+        )
+    return variables

@@ -1,0 +1,73 @@
+"""The distance-distance plot, and tolerance ellipses."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import chdtri
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.plots.drawing import (
+    FLAGGED,
+    GUIDE,
+    label_points,
+    literal,
+    name_axes,
+    new_figure,
+    points,
+    visible,
+)
+
+
+def plot_covariance(result: Any, alpha: float, variables: tuple[Any, Any] | None) -> Any:
+    names, labels = result.data.names, result.data.labels
+    if variables is not None and (
+        len(variables) != 2 or any(name not in names for name in variables)
+    ):
+        raise ValueError(f"variables must be two of {names}; got {variables!r}.")
+    pair = [names.index(name) for name in variables] if variables else [0, 1] * (len(names) == 2)
+    figure, axes = new_figure(1, 1 + bool(pair))
+    robust, classical = (
+        visible(np.asarray(result.distances)),
+        np.asarray(result.classical_distances),
+    )
+    flagged = np.asarray(result.pvalues(alpha)) < alpha
+
+    ax, cut = axes[0, 0], np.sqrt(chdtri(len(names), 0.025))
+    points(ax, classical, robust, flagged)
+    ax.axhline(cut, color=GUIDE, linestyle=":", linewidth=1)
+    ax.axvline(cut, color=GUIDE, linestyle=":", linewidth=1)
+    if robust.max() > 100 * cut:
+        ax.set_yscale("symlog", linthresh=cut)
+    off_plane = " (top row: off the hyperplane)" * bool(np.isinf(result.distances).any())
+    title = f"{flagged.sum():,} of {len(flagged):,} rows are outliers"
+    name_axes(ax, title, "Classical distance", f"Robust distance, {result.method}{off_plane}")
+    label_points(ax, classical, robust, labels, robust * flagged)
+    if pair:
+        _ellipses(axes[0, 1], result, pair, flagged, robust)
+    return figure
+
+
+def _ellipses(ax: Any, result: Any, pair: list[int], flagged: np.ndarray, robust: Array) -> None:
+    table, spreads = result.data.table[:, pair], result.scatter.spreads[pair]
+    points(ax, table[:, 0], table[:, 1], flagged)
+    location, scatter = result.scatter.moments(result.scatter.estimate.root)
+    standard = result.scatter.columns(result.data.table)[1:][pair]
+    for name, center, shape, style in (
+        (result.method, location[pair], scatter[np.ix_(pair, pair)], {"color": FLAGGED}),
+        ("classical", table.mean(axis=0), np.cov(standard), {"color": GUIDE, "linestyle": "--"}),
+    ):
+        variances, directions = np.linalg.eigh(shape)
+        angles = np.linspace(0, 2 * np.pi, 200)
+        circle = np.sqrt(chdtri(2, 0.025) * np.maximum(variances, 0))[:, None] * [
+            np.cos(angles),
+            np.sin(angles),
+        ]
+        ax.plot(
+            *(center[:, None] + spreads[:, None] * (directions @ circle)),
+            label=literal(name),
+            linewidth=1.3,
+            **style,
+        )
+    ax.legend(frameon=False, fontsize=9)
+    name_axes(ax, "97.5% tolerance ellipses", *(result.data.names[j] for j in pair))
+    label_points(ax, table[:, 0], table[:, 1], result.data.labels, robust * flagged)

@@ -1,0 +1,117 @@
+"""What every figure needs: axes, many points, and labels that do not collide."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array, Mask
+
+ORDINARY, FLAGGED, GUIDE = "#4c72b0", "#c44e52", "#555555"
+
+MOST_POINTS = 20_000
+MOST_LABELS = 15
+
+
+def new_figure(
+    rows: int = 1, columns: int = 1, size: tuple[float, float] = (4.8, 4.0)
+) -> tuple[Any, Any]:
+    """A figure and its grid of axes, each of the given size in inches."""
+    try:
+        from matplotlib import pyplot
+    except ImportError as error:
+        raise ImportError(
+            'Plots need matplotlib: pip install ".[plot]" in the checkout.'
+        ) from error
+    figsize = (size[0] * columns, size[1] * rows)
+    return pyplot.subplots(rows, columns, figsize=figsize, layout="constrained", squeeze=False)
+
+
+def literal(text: Any) -> str:
+    """Text that matplotlib will not read as mathematics."""
+    return str(text).replace("$", r"\$")
+
+
+def name_axes(ax: Any, title: str, x: Any, y: Any) -> None:
+    ax.set(title=literal(title), xlabel=literal(x), ylabel=literal(y))
+    ax.spines[["top", "right"]].set_visible(False)
+
+
+def visible(values: Array) -> Array:
+    """Values with infinite ones drawn just beyond the rest."""
+    finite = values[np.isfinite(values)]
+    return np.nan_to_num(
+        values, posinf=1.2 * finite.max(initial=1) + 1, neginf=1.2 * finite.min(initial=-1) - 1
+    )
+
+
+def points(ax: Any, x: Array, y: Array, flagged: Mask | None = None) -> None:
+    """A scatter. Of very many rows, one is drawn for each cell of a fine grid."""
+    flagged = np.zeros(len(x), dtype=bool) if flagged is None else flagged
+    size = float(np.clip(600 / np.sqrt(len(x) + 400), 3, 22))
+    for rows, color in ((np.flatnonzero(~flagged), ORDINARY), (np.flatnonzero(flagged), FLAGGED)):
+        if len(rows) > MOST_POINTS:
+            cells = [
+                ((v[rows] - v[rows].min()) / (np.ptp(v[rows]) or 1) * 399).astype(np.intp)
+                for v in (x, y)
+            ]
+            owner = np.full(400 * 400, -1)
+            owner[400 * cells[0] + cells[1]] = rows
+            rows = owner[owner >= 0]
+        ax.scatter(
+            x[rows],
+            y[rows],
+            s=size,
+            color=color,
+            alpha=0.75,
+            linewidths=0,
+            rasterized=len(x) > 2000,
+        )
+
+
+def label_points(ax: Any, x: Array, y: Array, labels: Sequence[Any], priority: Array) -> None:
+    """Label the rows of highest positive priority, skipping any that has no free place."""
+    ax.autoscale_view()
+    ranked = np.argsort(-priority, kind="stable")[: 5 * MOST_LABELS]
+    ranked = ranked[priority[ranked] > 0]
+    # Places are in points from the corner of the axes, whose size layout may still change.
+    box = ax.get_position()
+    extent = 72 * 0.9 * ax.figure.get_size_inches() * [box.width, box.height]
+    spots = (ax.transData + ax.transAxes.inverted()).transform(
+        np.column_stack([x[ranked], y[ranked]])
+    ) * extent
+    taken: list[Array] = []
+    for row, spot in zip(ranked, spots, strict=True):
+        text = _short(labels[row])
+        size = np.array([5.2 * len(text), 9.0])
+        for side in ((1, 1), (-1, 1), (1, -1), (-1, -1)):
+            middle = spot + np.multiply(side, size / 2 + 2)
+            inside = (middle - size / 2 > 0).all() and (middle + size / 2 < extent + 10).all()
+            clear = not (np.abs(spots - middle) < size / 2 + 1).all(axis=1).any()
+            if (
+                inside
+                and clear
+                and not any((np.abs(middle - t[:2]) < (size + t[2:]) / 2 + 1).all() for t in taken)
+            ):
+                taken.append(np.append(middle, size))
+                ax.annotate(
+                    literal(text),
+                    (x[row], y[row]),
+                    np.multiply(side, 2),
+                    textcoords="offset points",
+                    fontsize=8,
+                    ha="left" if side[0] > 0 else "right",
+                    va="bottom" if side[1] > 0 else "top",
+                ).set_in_layout(False)
+                break
+        if len(taken) == MOST_LABELS:
+            return
+
+
+def _short(label: Any) -> str:
+    text = (
+        ", ".join(map(str, label))
+        if isinstance(label, tuple)
+        else str(label).removesuffix(" 00:00:00")
+    )
+    return text if len(text) <= 20 else f"{text[:19]}…"

@@ -1,0 +1,152 @@
+"""The search for the best h rows, which LTS and the MCD share."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.select import smallest_marks
+from sm_robust.search import bands
+from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
+from sm_robust.search.subsets import new_stream
+from sm_robust.search.swaps import tabu_search
+
+STEPS = {Effort.ONE_STEP: 1, Effort.FEW_STEPS: 3, Effort.CONVERGE: 1000}
+
+# Multiplications to spend on one step from all the finalists.
+FINALIST_WORK = 4e7
+
+# Tabu searches go on until this many have ended at the best subset.
+CONFIRMATIONS = 4
+
+
+@dataclass(frozen=True)
+class TrimmedSearch(Search[Array]):
+    """Concentration steps and swaps towards the best `h` of `n` rows.
+
+    The data are columns; for a regression, the last is the response. In each
+    step, `base` is the Gram matrix of further rows that stay in the subset.
+    """
+
+    h: int
+    n: int
+
+    regression: ClassVar[bool]
+
+    @abstractmethod
+    def steps_compiled(
+        self, columns: Array, base: Array, h: int, points: Array, steps: int
+    ) -> Array:
+        """Concentrate each point in place, and return their scales."""
+
+    @abstractmethod
+    def steps_threaded(
+        self, columns: Array, base: Array, h: int, point: Array, steps: int
+    ) -> float:
+        """The same for one point and many rows."""
+
+    @abstractmethod
+    def sizes(self, columns: Array, point: Array) -> Array:
+        """How far each row is from the point."""
+
+    @abstractmethod
+    def point_of(self, columns: Array, marks: Array, near: Array) -> Array:
+        """The fit to a subset."""
+
+    def swap_columns(self, columns: Array, point: Array) -> Array:
+        """The columns in the form whose Gram matrix the swaps update."""
+        return columns
+
+    def coverage(self, columns: Array) -> int:
+        """The share of h that falls to a sample."""
+        return max(math.ceil(self.h * columns.shape[1] / self.n), len(columns))
+
+    def marks(self, columns: Array, point: Array) -> Array:
+        return smallest_marks(self.sizes(columns, point), self.coverage(columns))
+
+    def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
+        base, h = np.zeros((len(data), len(data))), self.coverage(data)
+        if data.shape[1] <= bands.BAND_ROWS:
+            batch = max(int(1e9 / (data.size * len(data) * min(STEPS[effort], 30))), 1)
+            parts = (points[low : low + batch] for low in range(0, len(points), batch))
+            return np.concatenate(
+                [self.steps_compiled(data, base, h, part, STEPS[effort]) for part in parts]
+            )
+        if effort is Effort.CONVERGE:
+            return np.array(
+                [bands.converge(self._steps, self.sizes, data, base, h, x) for x in points]
+            )
+        return np.array([self._steps(data, base, h, point, STEPS[effort]) for point in points])
+
+    def _steps(self, columns: Array, base: Array, h: int, point: Array, steps: int) -> float:
+        if columns.shape[1] > bands.BAND_ROWS:
+            return self.steps_threaded(columns, base, h, point, steps)
+        return self.steps_compiled(columns, base, h, point[None], steps)[0]
+
+    def finalists(self, columns: Array, starts: int = 0) -> int:
+        wanted = max(FINALISTS, starts // 50)
+        return int(
+            np.clip(FINALIST_WORK / (columns.size * len(columns)), 1 if starts == 0 else 3, wanted)
+        )
+
+    def through(self, samples: list[Array], minima: Minima) -> Minima:
+        for sample in samples:
+            # Converged or not, a few minima go on, in case this sample ranks them wrongly.
+            finalists = self.finalists(sample)
+            if sample is samples[-1]:
+                return self.carry(sample, minima, finalists)
+            minima = self.advance(sample, minima, Effort.FEW_STEPS)[: max(finalists, 3)]
+        return minima
+
+    def swap_rows(
+        self, columns: Array, marks: Array, patience: int, rng: np.random.Generator
+    ) -> None:
+        base = np.zeros((len(columns), len(columns)))
+        tabu_search(columns, base, marks, self.regression, patience, new_stream(rng))
+
+    def polish(self, columns: Array, minima: Minima, rng: np.random.Generator) -> Minima:
+        """Tabu searches from the best minima, which concentration steps leave many of."""
+        if not 0 < minima.scales[0] < np.inf or self.h == self.n:
+            return minima
+        small = self.n <= 150
+        runs, patience = (
+            (60, 40 + 4 * len(columns)) if small else (self.finalists(columns) // 3 + 1, 60)
+        )
+        ends: list[Minima] = []
+        for run in range(runs if small else min(runs, len(minima))):
+            start = minima[run % len(minima) :][:1]
+            point = self._tabu(columns, start.points[0], patience * (1 + run // 10), rng)[None]
+            ends.append(
+                Minima(
+                    point,
+                    self.refine(columns, point, Effort.CONVERGE),
+                    start.hits * (run < len(minima)),
+                )
+            )
+            scales = np.array([end.scales[0] for end in ends])
+            agreeing = np.count_nonzero(scales <= scales.min() * (1 + self.TIE))
+            if run + 1 >= min(len(minima), FINALISTS) and agreeing >= min(
+                CONFIRMATIONS, len(minima)
+            ):
+                break
+        rest = minima[len(ends) :]
+        return self.distinct(
+            *(Minima(end.points, end.scales, end.hits + 1e-9) for end in ends), rest
+        )
+
+    def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
+        sizes, swapped = self.sizes(columns, point), self.swap_columns(columns, point)
+        marks, reach = smallest_marks(sizes, self.h), 100 + 6 * len(columns)
+        if self.n <= 3 * reach:
+            self.swap_rows(swapped, marks, patience, rng)
+        else:
+            edge, base, _ = bands.band(swapped, np.zeros((len(columns),) * 2), self.h, sizes, reach)
+            moving = marks[edge]
+            tabu_search(
+                swapped.take(edge, axis=1), base, moving, self.regression, patience, new_stream(rng)
+            )
+            marks[edge] = moving
+        return self.point_of(columns, marks, point)
