@@ -12,7 +12,7 @@ import warnings
 
 from benchmarks.tables import TABLES, write
 
-MODULES = ("speed", "overheads", "regression_quality", "covariance_quality")
+MODULES = ("speed", "overheads", "regression_quality", "covariance_quality", "paper_studies")
 
 
 def main() -> None:

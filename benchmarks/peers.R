@@ -1,3 +1,8 @@
+l1_peer <- function(x, y, method) {
+  fit <- quantreg::rq.fit(x, y, method = method)
+  function() sum(abs(y - x %*% fit$coefficients))
+}
+
 # Each peer fits, and returns a function that gives its objective on the scale of ours.
 peers <- list(
   lmrob.fit = function(x, y) {
@@ -9,6 +14,17 @@ peers <- list(
     MASS::rlm(x, y)
     function() NA
   },
+  ltsReg = function(x, y) {
+    fit <- robustbase::ltsReg(x[, -1], y, mcd = FALSE)
+    function() sum(sort((y - x %*% fit$raw.coefficients)^2)[1:fit$quan])
+  },
+  lqs = function(x, y) {
+    fit <- MASS::lqs(x[, -1], y, method = "lqs")
+    function() sort(resid(fit)^2)[(nrow(x) + ncol(x) + 1) %/% 2]
+  },
+  rq.br = function(x, y) if (nrow(x) <= 20000) l1_peer(x, y, "br") else stop("too slow"),
+  rq.fn = function(x, y) l1_peer(x, y, "fn"),
+  rq.pfn = function(x, y) l1_peer(x, y, "pfn"),
   covMcd = function(x, y) {
     fit <- robustbase::covMcd(x)
     function() fit$crit

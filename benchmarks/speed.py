@@ -1,5 +1,6 @@
 """Each method beside its peers, on the same data."""
 
+import contextlib
 import platform
 import re
 from collections.abc import Callable
@@ -9,9 +10,11 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import statsmodels.api as sm
 from sklearn.covariance import MinCovDet
+from sklearn.linear_model import QuantileRegressor
 from statsmodels.robust.covariance import CovDetMCD
 
 import r_reference
@@ -20,6 +23,7 @@ from benchmarks.recipes import leverage_data, variables_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms, r_time
 from r_reference.__main__ import reports, verdicts
+from r_reference.session import RError
 
 SIZES = ((100, 5), (1000, 10), (10_000, 10), (5000, 50), (100_000, 20), (1_000_000, 10))
 
@@ -46,6 +50,8 @@ def regression(method: Any) -> Call:
     return fit
 
 
+L1_PEERS = ("rq.br", "rq.fn", "rq.pfn")
+
 RACES = {
     "mm": Race(regression("mm"), ("lmrob.fit",)),
     "m": Race(
@@ -53,6 +59,18 @@ RACES = {
         ("rlm",),
         python_peers={"sm.RLM": (lambda y, x: sm.RLM(y, x).fit().bse, range(6))},
     ),
+    "lts": Race(regression("lts"), ("ltsReg",), range(5)),
+    "lms": Race(regression("lms"), ("lqs",), range(4)),
+    "l1": Race(
+        regression("l1"),
+        L1_PEERS,
+        range(1, 6),
+        {
+            "QuantReg": (lambda y, x: sm.QuantReg(y, x).fit().bse, range(6)),
+            "QuantileRegressor": (lambda y, x: QuantileRegressor(alpha=0).fit(x[:, 1:], y), range(4)),
+        },
+    ),
+    "boscovich": Race(lambda y, x: regression("boscovich")(y, x) * np.nan, L1_PEERS, range(1, 6)),
     "mcd": Race(
         lambda x: smr.covariance.mcd(x).objective,
         ("covMcd",),
@@ -71,16 +89,25 @@ RACES = {
 }
 
 
+def fastest(peers: tuple[str, ...], data: tuple[Any, ...]) -> tuple[float, float]:
+    """The time and objective of the fastest peer that can fit these data."""
+    results = []
+    for peer in peers:
+        with contextlib.suppress(RError):
+            results.append(r_time(peer, *data[::-1]))
+    return min(results)
+
+
 def run(race: Race) -> pd.DataFrame:
     rows = {}
     for k in race.sizes:
         data = race.data(*SIZES[k])
         race.ours(*data)
         ours, objective = best_time(partial(race.ours, *data))
-        theirs, their_objective = min(r_time(peer, *data[::-1]) for peer in race.r_peers)
+        theirs, their_objective = fastest(race.r_peers, data)
         row = {"ours, ms": ms(ours), f"`{'`, `'.join(race.r_peers)}`, ms": ms(theirs)}
         row["times as fast"] = f"**{theirs / ours:.1f}**"
-        if their_objective == their_objective:
+        if np.isfinite([objective, their_objective]).all():
             gap = (objective - their_objective) / max(abs(their_objective), 1)
             row["our objective"] = "equal" if abs(gap) < 1e-7 else "lower" if gap < 0 else "HIGHER"
         for name, (call, sizes) in race.python_peers.items():
@@ -112,3 +139,14 @@ def machine() -> str:
 @table("r-agreement")
 def agreement() -> pd.DataFrame:
     return verdicts(list(reports())).rename_axis("Data")
+
+
+@table("speed-gm")
+def gm() -> pd.DataFrame:
+    rows = {}
+    for n, p in SIZES[:4]:
+        y, x = leverage_data(n, p)
+        calls = {name: partial(regression(name), y, x) for name in ("lms", "mallows", "schweppe")}
+        calls["leverage weights"] = partial(smr.leverage_weights, x)
+        rows[f"{n:,} x {p}"] = {f"{name}, ms": ms(best_time(call)[0]) for name, call in calls.items()}
+    return by_row(rows, "n x p")

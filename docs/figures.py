@@ -24,7 +24,16 @@ def rocke():
     return figure
 
 
-FIGURES = [bushfire, rocke]
+def gesell():
+    return smr.rlm("score ~ age", smr.datasets.load("gesell"), method="mallows").fit().plot_residuals()
+
+
+def salinity():
+    formula = "salinity ~ lagged_salinity + trend + discharge"
+    return smr.rlm(formula, smr.datasets.load("salinity"), method="mallows").fit().plot_residuals()
+
+
+FIGURES = [bushfire, rocke, gesell, salinity]
 
 if __name__ == "__main__":
     for draw in FIGURES:

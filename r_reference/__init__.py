@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from statsmodels.robust.norms import RobustNorm
+
+from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference import checks
 from r_reference.checks.covariance import check_covariance
 from r_reference.report import AGREES, BETTER, DIFFERS, Report
@@ -12,13 +15,20 @@ from sm_robust.covariance import CovarianceResults
 __all__ = ["AGREES", "BETTER", "DIFFERS", "RUnavailableError", "Report", "check", "versions"]
 
 
-def check(result: Any) -> Report:
+def check(result: Any, data: Any = None) -> Report:
     """Fit again in R, and return our figures beside R's.
+
+    `result` is a regression or covariance result, a norm, or a function of
+    `smr.location` or `smr.scale` with the `data` to apply it to.
 
     The report prints as a table. Its `verdict` is `AGREES`, `BETTER` or `DIFFERS`,
     and `ok` is false only for the last. `BETTER` means that R's search stopped
     short, and that R, started from our solution, found our objective and stayed.
     """
+    if isinstance(result, RobustNorm):
+        return check_norm(result)
+    if data is not None:
+        return check_estimator(result, data)
     if isinstance(result, CovarianceResults):
         return check_covariance(result)
     result = getattr(result, "_results", result)

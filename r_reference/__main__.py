@@ -10,13 +10,16 @@ import sm_robust as smr
 from r_reference import AGREES, BETTER, Report, RUnavailableError, check, examples, versions
 
 MARKS = {AGREES: "agrees", BETTER: "better"}
+HALF_SAMPLE = ("lts", "lms", "mallows", "schweppe")
 
 
 def reports() -> Iterator[tuple[str, str, Report]]:
     for name in examples.REGRESSIONS:
         y, x = examples.regression(name)
         for method in smr.methods.BY_NAME:
-            yield name, method, check(smr.RLM(y, x, method=method).fit())
+            # A fit to half of the rows is refused unless they outnumber the coefficients.
+            if len(y) > 2 * x.shape[1] or method not in HALF_SAMPLE:
+                yield name, method, check(smr.RLM(y, x, method=method).fit())
     for name in examples.COVARIANCES:
         variables = examples.variables(name)
         for method in ("mcd", "mve", "s", "mm", "hybrid"):

@@ -6,6 +6,8 @@ from sm_robust import norms
 
 _FAMILIES = {
     norms.TukeyBiweight: ("bisquare", "c"),
+    norms.LQQ: ("lqq", "bcs"),
+    norms.Optimal: ("optimal", "c"),
     norms.HuberT: ("huber", "t"),
     norms.Hampel: ("hampel", "abc"),
 }

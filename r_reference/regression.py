@@ -72,6 +72,15 @@ class Comparison:
             self.mixing, (np.asarray(params)[self.kept] - self.offset) / self.units
         )
 
+    def other_params(self, name: str) -> Array:
+        """A fit that the method passed through. An exact fit passes through none."""
+        beta = self.fit.solution.other_betas.get(name)
+        return self.fit.params if beta is None else self.fit.model.problem.params(beta)
+
+    def errors(self, covariance: Array) -> Array:
+        variances = np.diag(self.mixing @ np.atleast_2d(covariance) @ self.mixing.T)
+        return np.abs(self.units) * np.sqrt(variances)
+
     def params(self, answer: dict[str, Any]) -> Array:
         return self.offset + self.units * (self.mixing @ answer["coefficients"])
 
@@ -82,8 +91,7 @@ class Comparison:
         return float(answer["objective"][0] * self.y_unit**self.fit.method.objective_power)
 
     def searched(
-        self, solve: Callable[[Array | None], dict[str, Any]], start: Any
-    ) -> dict[str, Any]:
+        self, solve: Callable[[Array | None], dict[str, Any]], start: Any, tie: float = TOLERANCE) -> dict[str, Any]:
         """R's own search, or R from our solution if that is as good and lies elsewhere."""
         try:
             answer = solve(None)
@@ -94,8 +102,8 @@ class Comparison:
             return solve(self.for_r(start))
         ours, theirs = self.fit.objective, self.objective(answer)
         gaps = np.abs(self.params(answer) - self.fit.params[self.kept])
-        tied = abs(ours - theirs) <= TOLERANCE * theirs
-        if tied and (gaps > 1e-3 * self.natural).any():
+        tied = abs(ours - theirs) <= tie * theirs
+        if tied and (gaps > 1e-5 * self.natural).any():
             self.report.notes.append("R's search ended at another minimum that is as low.")
         elif ours < theirs and not tied:
             self.report.better = True
@@ -105,7 +113,7 @@ class Comparison:
         self.report.notes.append("The table shows R started from our solution.")
         return solve(self.for_r(start))
 
-    def finish(self, answer: dict[str, Any], source: str | None = None) -> Report:
+    def finish(self, answer: dict[str, Any], source: str | None = None, objective_tolerance: float = TOLERANCE) -> Report:
         """Compare all that R's answer holds."""
         fit, compare, source = self.fit, self.report.compare, source or self.peer
         errors, errors_source = self._errors(answer, source)
@@ -122,13 +130,14 @@ class Comparison:
             compare("weights", fit.weights, answer["weights"], source, floor=1.0)
         # An unbounded objective counts the very size of the values that were cut off.
         if not (self.clipped and fit.objective > GROSS * self.y_unit**fit.method.objective_power):
-            compare("objective", fit.objective, self.objective(answer), source)
+            compare("objective", fit.objective, self.objective(answer), source, tolerance=objective_tolerance)
         return self.report
 
     def _errors(self, answer: dict[str, Any], source: str) -> tuple[Array | None, str]:
         cov_type = self.fit.cov_type
         if cov_type in answer:
             covariance = answer[cov_type]
+            source = {"lmrob": source, "ker": "summary.rq"}.get(cov_type, EQUATION)
         elif "psi" in answer and cov_type not in self.fit.method.own_cov_types:
             rows = {"psi": answer["psi"], "slope": answer["slope"], "w": answer["weights"]}
             sandwich = session.call(
@@ -137,8 +146,9 @@ class Comparison:
             covariance, source = sandwich["cov"], EQUATION
             if cov_type == "HC4":
                 covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
+        elif cov_type == "none" or self.fit.exact_fit:
+            return None, source
         else:
             self.report.notes.append("R gave no standard errors to compare.")
             return None, source
-        variances = np.diag(self.mixing @ np.atleast_2d(covariance) @ self.mixing.T)
-        return np.abs(self.units) * np.sqrt(variances), source
+        return self.errors(covariance), source

@@ -50,6 +50,12 @@ class Report:
             for k, label in labels.items()
         ]  # fmt: skip
 
+    def include(self, part: str, other: "Report") -> None:
+        """Add the objective of a stage's own check, and any of its rows that fail."""
+        shown = [row for row in other.rows if row["quantity"] == "objective" or not row["ok"]]
+        self.rows += [row | {"quantity": f"{part}: {row['quantity']}"} for row in shown]
+        self.notes += [f"{part}: {note}" for note in other.notes]
+
     def heard(self, answer: dict[str, Any]) -> dict[str, Any]:
         """Note the warnings in an answer from R."""
         self.notes += [f"R warned: {' '.join(text.split())}" for text in answer["warnings"]]

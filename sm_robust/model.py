@@ -41,7 +41,8 @@ class RLM(stock.RLM):
     missing
         "drop" leaves out rows with missing values; "none" and "raise" refuse them.
     method
-        "mm", "s" or "m", or an object from `smr.methods` that carries options.
+        "mm", "s", "m", "mallows", "schweppe", "lts", "lms", "l1" or "boscovich", or an
+        object from `smr.methods` that carries options.
     var_weights
         Each row's precision: its error has variance scale^2 / weight. A row of
         weight zero is absent.
@@ -69,7 +70,8 @@ class RLM(stock.RLM):
         labelled = [
             part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)
         ]
-        self._attach(sample, None, chosen, labelled[0] if labelled else None)
+        index = labelled[0] if labelled else None
+        self._attach(sample, None, _matched(chosen, sample, index), index)
         self._count(hasconst)
 
     @classmethod
@@ -98,7 +100,7 @@ class RLM(stock.RLM):
             names = [sample.names[j] for j in kept]
             sample = dataclasses.replace(sample, exog=sample.exog[:, kept], names=names)
         model = cls.__new__(cls)
-        model._attach(sample, design, chosen, index)
+        model._attach(sample, design, _matched(chosen, sample, index), index)
         model._count(hasconst)
         return model
 
@@ -255,6 +257,13 @@ def _chosen_method(method: str | methods.Method | None, norm: RobustNorm | None)
         "M= asks for an M-estimate, so it cannot go with this method. Give the norm to the "
         "method instead, as in method=smr.methods.MM(norm=...)."
     )
+
+
+def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:
+    """The method, with its options by row cut down to the rows of the sample."""
+    options = {name: getattr(method, name) for name in method.row_options}
+    matched = {name: sample.matching(value, index, name) for name, value in options.items() if np.ndim(value)}
+    return dataclasses.replace(method, **matched) if matched else method
 
 
 def _with_options(method: methods.Method, **keywords: Any) -> methods.Method:

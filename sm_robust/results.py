@@ -1,15 +1,21 @@
 """The results class: statsmodels' RLMResults, for every method."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 import patsy
+from scipy.special import ndtr
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust import storage
 from sm_robust.findings import Finding, findings_of
+from sm_robust.inference import modified
+from sm_robust.inference.hypotheses import TestResult
+from sm_robust.plots.residuals import plot_residual_array
 from sm_robust.inference.covariance import HUBER, covariance_root
 from sm_robust.linalg.compiled import Array
 from sm_robust.methods import Method, Solution
@@ -54,6 +60,7 @@ class RLMResults(stock.RLMResults):
         self._begin(model, problem.params(solution.beta), solution.scale * problem.y_unit)
         self.method, self.solution, self.weights = method, solution, solution.weights
         self.objective = solution.objective * problem.y_unit**method.objective_power
+        self.details = solution.details
         self.converged, self.exact_fit = solution.converged, solution.exact_fit
         self.n_rejected = int(np.count_nonzero(solution.weights < REJECTED))
         self.aliased = [model.exog_names[j] for j in np.flatnonzero(problem.aliased)]
@@ -97,7 +104,8 @@ class RLMResults(stock.RLMResults):
     @cached_property
     def resid(self) -> Array:
         """y less the fitted values."""
-        return self.model.problem.resid(self.solution.resid, self.model.endog, self.fittedvalues)
+        problem = self.model.problem
+        return problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
 
     @cached_property
     def sresid(self) -> Array:
@@ -131,6 +139,70 @@ class RLMResults(stock.RLMResults):
             sizes[sizes == 0] = 1.0
             r_matrix = (constraint.coefs / sizes, constraint.constants / sizes)
         return super().wald_test(r_matrix, cov_p, invcov, use_f, df_constraints, scalar)
+
+    def cov_params(self, *args: Any, **kwargs: Any) -> Array:
+        """The covariance of the coefficients, or of linear functions of them."""
+        if self.cov_type == "none":
+            raise ValueError(self.method.notes(self.details)[0])
+        return super().cov_params(*args, **kwargs)
+
+    def _detail(self, name: str, owners: str) -> Any:
+        if name not in self.details:
+            kind = "an exact fit" if self.exact_fit else f"the {self.method.name} estimate"
+            raise AttributeError(f"{name} belongs to {owners}, and this is {kind}.")
+        return self.details[name]
+
+    @property
+    def unique(self) -> bool:
+        """Whether an L1 or Boscovich fit is the only one that reaches its objective."""
+        return self._detail("unique", "L1 and Boscovich fits")
+
+    @property
+    def multiplier(self) -> float:
+        """The lambda in sum(abs(r)) + lambda sum(r), of a Boscovich fit."""
+        return self._detail("multiplier", "Boscovich fits")
+
+    @property
+    def leverage_weights(self) -> Any:
+        """The weights that a GM-estimate gave to the rows' regressors."""
+        return self._by_row(self._detail("leverage_weights", "Mallows and Schweppe fits"))
+
+    def symmetry_test(self) -> TestResult:
+        """Test a Boscovich fit's errors for mean = median, by its multiplier."""
+        if "symmetry" not in self.details:
+            raise ValueError("The symmetry test needs method='boscovich', and residuals that are not all 0.")
+        z = self.details["symmetry"]
+        return TestResult("Symmetry: the errors' mean is their median", z, 2 * float(ndtr(-abs(z))), "normal")
+
+    def _by_row(self, values: Array) -> Any:
+        return self.model.data.wrap_output(values, how="rows")
+
+    def modified_terms(self) -> list[Any]:
+        """The terms that `modified_resid` chooses, in the order chosen."""
+        return modified.chosen_terms(self.model, self.resid)
+
+    def modified_resid(self, terms: Sequence[Any] | str | None = None, standardized: bool = False) -> Any:
+        """Velilla's partially modified residuals, which show no trend along `terms`.
+
+        They are the least-squares residuals of this fit's residuals on a constant and
+        the terms. With no terms given, the most correlated is added while any
+        correlation exceeds 0.25. A series has the terms in `attrs["terms"]`.
+        `standardized` divides by 1.483 MAD(r) sqrt(1 - h).
+        """
+        terms = self.modified_terms() if terms is None else terms
+        values = self._by_row(modified.modified_resid(self, terms, standardized))
+        if isinstance(values, pd.Series):
+            values.attrs["terms"] = [terms] if isinstance(terms, str) else list(terms)
+        return values
+
+    def plot_residuals(self, terms: Sequence[Any] | str | None = None) -> Any:
+        """A figure of least-squares, robust and modified residuals, with trend lines.
+
+        Each is drawn against the regressors (at most the four with the strongest
+        trends), the fitted values and the case number.
+        """
+        terms = self.modified_terms() if terms is None else terms
+        return plot_residual_array(*modified.residual_array(self, terms), self.model.sample.labels)
 
     def summary(
         self, yname: str | None = None, xname: list[str] | None = None, title: str | None = None,

@@ -31,7 +31,7 @@ _MODEL_FACTS = ("k_constant", "nobs", "df_model", "df_resid")
 _RESULT_FACTS = (
     "objective", "converged", "exact_fit", "n_rejected", "aliased", "cov", "cov_type", "cov_kwds",
     "use_t", "cov_params_default", "bse", "normalized_cov_params", "fit_history", "fit_options",
-    "weights", "resid",
+    "weights", "resid", "details",
 )  # fmt: skip
 
 
@@ -91,7 +91,6 @@ def _pack_solution(fit: Any) -> dict[str, Any]:
     return {
         "psi": solution.psi,
         "slope": solution.slope,
-        "details": solution.details,
         "other_params": {name: problem.params(beta) for name, beta in solution.other_betas.items()},
     }
 
@@ -103,7 +102,7 @@ def restored_solution(fit: Any) -> Solution:
         problem.beta(fit.params), fit.scale / problem.y_unit,
         fit.objective / problem.y_unit**fit.method.objective_power,
         problem.standard_resid(fit.resid), fit.weights, stored["psi"], stored["slope"],
-        fit.converged, fit.fit_history["iteration"], stored["details"],
+        fit.converged, fit.fit_history["iteration"], fit.details,
         {name: problem.beta(params) for name, params in stored["other_params"].items()},
     )  # fmt: skip
 
@@ -113,6 +112,9 @@ def forget_rows(fit: Any) -> None:
     model, sample = fit.model, fit.model.sample
     vars(fit).pop("solution", None)
     vars(model).pop("problem", None)
+    fit.details = {name: value for name, value in fit.details.items() if np.ndim(value) == 0}
+    by_row = {name: "mve" for name in fit.method.row_options if np.ndim(getattr(fit.method, name))}
+    fit.method = model.method = dataclasses.replace(fit.method, **by_row)
     fit.weights = fit.resid = fit.sresid = fit._stored_solution = model.given_index = None
     model.sample = dataclasses.replace(
         sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,

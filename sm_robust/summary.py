@@ -4,21 +4,28 @@ import textwrap
 from typing import Any
 
 from statsmodels.iolib import summary2 as second_format
+from statsmodels.iolib.table import SimpleTable
+from statsmodels.iolib.tableformatting import fmt_params
 
 from sm_robust.markup import Summary, Summary2
-from sm_robust.norms.losses import STOCK
+from sm_robust.norms import Asymmetric
+from sm_robust.norms.losses import COMPILED
 
 TITLE = "Robust Linear Model Regression Results"
 
 
 def _norm(norm: Any) -> str:
-    names = STOCK[type(norm)][1] if type(norm) in STOCK else ()
-    tuning = f"({getattr(norm, names[0]):.6g})" if len(names) == 1 else ""
+    if isinstance(norm, Asymmetric) and norm.c == Asymmetric().c:
+        return "absolute" if norm.quantile == 0.5 else f"quantile {norm.quantile:g}"
+    family = COMPILED.get(type(norm))
+    tuning = f"({getattr(norm, family.constants[0]):.6g})" if family and len(family.constants) == 1 else ""
     return f"{type(getattr(norm, 'norm', norm)).__name__}{tuning}"
 
 
 def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
     method, n = fit.method, int(fit.nobs)
+    p = n - int(fit.df_resid)
+    efficiency = method.efficiency_at(n, p)
     left = {
         "Dep. Variable:": str(fit.model.endog_names if yname is None else yname),
         "Model:": "RLM",
@@ -32,8 +39,8 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
         "No. Observations:": f"{n}",
         "Df Residuals:": f"{fit.df_resid:.0f}",
         "Df Model:": f"{fit.df_model:.0f}",
-        "Breakdown point:": f"{method.breakdown_point(n, n - int(fit.df_resid)):.0%}",
-        "Efficiency:": f"{method.normal_efficiency:.0%}",
+        "Breakdown point:": f"{method.breakdown_point(n, p):.0%}",
+        "Efficiency:": "varies" if efficiency is None else f"{efficiency:.0%}",
         "Scale:": f"{fit.scale:.5g}",
         "Rows rejected:": f"{fit.n_rejected}",
     }
@@ -42,6 +49,7 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
 
 def _notes(fit: Any) -> list[str]:
     sample, notes = fit.model.sample, [finding.message for finding in fit.findings]
+    notes += fit.method.notes(fit.details)
     for count, reason in ((sample.n_missing, "missing values"), (sample.n_zero_weight, "weight 0")):
         if count:
             notes.append(f"{count} {'row' if count == 1 else 'rows'} with {reason} dropped.")
@@ -58,7 +66,11 @@ def summary(
     left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
     tables, labels = Summary(), {"yname": "", "xname": _names(fit, xname)}
     tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
-    tables.add_table_params(fit, alpha=alpha, use_t=fit.use_t, **labels)
+    if fit.cov_type == "none":
+        values = [[f"{value:.5g}"] for value in fit.params]
+        tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
+    else:
+        tables.add_table_params(fit, alpha=alpha, use_t=fit.use_t, **labels)
     if notes := _notes(fit):
         tables.add_extra_txt(["Notes:", *notes])
     return tables
@@ -74,7 +86,7 @@ def summary2(
     params = second_format.summary_params(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
-    tables.add_df(params, float_format=float_format)
+    tables.add_df(params.iloc[:, :1] if fit.cov_type == "none" else params, float_format=float_format)
     tables.add_title(title or TITLE)
     for note in _notes(fit):
         tables.add_text(note)

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 import sm_robust as smr
 from sm_robust import norms
 from sm_robust.linalg.select import select_pair
-from sm_robust.norms.losses import STOCK, loss_of, terms
+from sm_robust.norms.losses import COMPILED, loss_of, terms
 from tests.test_m import Cauchy
 
 
-@pytest.mark.parametrize("family", STOCK)
+@pytest.mark.parametrize("family", COMPILED)
 def test_compiled_losses_equal_statsmodels(family):
     norm, u = family(), np.linspace(-10, 10, 777)
     rho, weights, slope = terms(loss_of(norm), u)
@@ -32,7 +32,7 @@ def test_published_constants():
 
 @given(
     st.floats(0.7, 0.99),
-    st.sampled_from([*(family() for family in STOCK), norms.RamsayE(), Cauchy()]),
+    st.sampled_from([*(family() for family in COMPILED), norms.RamsayE(), Cauchy()]),
 )
 def test_any_norm_reaches_any_efficiency(goal, norm):
     assert norms.efficiency(norms.tuned(norm, efficiency=goal)) == pytest.approx(goal, abs=2e-4)

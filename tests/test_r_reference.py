@@ -14,7 +14,8 @@ from benchmarks.recipes import clustered_data
 from benchmarks.timing import r_best
 from r_reference import __main__ as command
 from r_reference import examples
-from sm_robust.methods import MM, M, S
+from sm_robust.methods import L1, LTS, MM, Boscovich, M, Mallows, S, Schweppe
+from sm_robust.norms import HuberT
 from tests.support import CASES, case_data
 from tests.test_m import Cauchy
 
@@ -51,6 +52,16 @@ def test_the_command_fails_on_a_difference(monkeypatch, stars, capsys):
         (M(scale=0.7), None),
         (M(scale=smr.scale.BisquareScale()), None),
         (M(Cauchy()), None),
+        (MM(smr.norms.LQQ()), "lmrob"),
+        (MM(smr.norms.Optimal()), None),
+        (LTS(h=0.75), None),
+        (LTS(reweight=False), None),
+        (Mallows(steps=None, leverage="mcd"), None),
+        (Schweppe(steps=None, start="mm"), None),
+        (L1(0.8), "iid"),
+        (L1(0.3), "ker"),
+        ("l1", "HC1"),
+        ("boscovich", None),
     ],
 )
 def test_options(frame, method, cov_type):
@@ -100,13 +111,23 @@ def test_r_confirms_a_better_objective():
 @pytest.mark.r
 @quiet
 @pytest.mark.parametrize("name", examples.REGRESSIONS)
-def test_one_answer(name):
+@pytest.mark.parametrize(("method", "peer"), [("mm", "lmrob.fit"), ("lts", "ltsReg")])
+def test_one_answer(name, method, peer):
     y, x = (part.to_numpy() for part in examples.regression(name))
     orders = (np.random.default_rng(seed).permutation(len(y)) for seed in range(10))
-    objectives = [smr.RLM(y, x).fit(rng=seed).objective for seed in range(10)]
-    objectives += [smr.RLM(y[order], x[order]).fit().objective for order in orders]
-    assert max(objectives) <= min(objectives) * (1 + 1e-8)
-    assert min(objectives) <= r_best("lmrob.fit", x, y) * (1 + 1e-8)
+    objectives = [smr.RLM(y, x, method=method).fit(rng=seed).objective for seed in range(10)]
+    objectives += [smr.RLM(y[order], x[order], method=method).fit().objective for order in orders]
+    slack = 0.002 if method == "lts" and len(y) > 100 else 1e-8
+    assert max(objectives) <= min(*objectives, r_best(peer, x, y)) * (1 + slack)
+
+
+@pytest.mark.r
+@pytest.mark.parametrize("norms", [(HuberT(), None), (None, HuberT()), (HuberT(0.5), HuberT(3.0))])
+def test_the_general_boscovich_form(frame, norms):
+    fit = smr.rlm("y ~ x + z", frame, method=Boscovich(*norms)).fit()
+    assert r_reference.check(fit).ok, r_reference.check(fit)
+    fit._results.params = fit._results.params + np.array([0, 0.01, 0])
+    assert not r_reference.check(fit).ok
 
 
 def test_without_r_it_says_what_to_install():

@@ -34,15 +34,16 @@ reweighted <- function(x, center, scatter, correction) {
   list(center = colMeans(rows_of(x, kept)), scatter = factor * cov(rows_of(x, kept)))
 }
 
-# robustbase's small-sample factors, which we hold between 1 and 10.
-mcd_factors <- function(x, fraction) {
+# robustbase's small-sample factors. Ours stand in where its curves fail, and for the
+# tiniest samples, where it leaves the published curves.
+mcd_factors <- function(x, fraction, ours) {
   factors <- c(robustbase::.MCDcnp2(ncol(x), nrow(x), fraction), robustbase::.MCDcnp2.rew(ncol(x), nrow(x), fraction))
-  ifelse(factors < 0 | factors > 10, 10, factors)
+  ifelse(nrow(x) <= 12 | factors < 0 | factors > c(10, 2.5), ours, factors)
 }
 
-mcd_search <- function(x, h, fraction, reweight, subsets) {
+mcd_search <- function(x, h, fraction, reweight, factors, subsets) {
   fit <- robustbase::covMcd(x, alpha = min(fraction + 1e-12, 1), nsamp = subsets)
-  ordinary <- ncol(x) > 1 && all(mcd_factors(x, fraction) < 10) && all(diag(fit$cov) > 0)
+  ordinary <- ncol(x) > 1 && all(mcd_factors(x, fraction, 0) > 0)
   ellipsoid(x, if (reweight) fit$center else fit$raw.center, if (reweight) fit$cov else fit$raw.cov,
     if (ncol(x) > 1) fit$crit else min(sapply(0:(nrow(x) - h), function(k) log(var(sort(x)[k + 1:h])))),
     support = seq_len(nrow(x)) %in% fit$best, ordinary = ordinary
@@ -50,10 +51,10 @@ mcd_search <- function(x, h, fraction, reweight, subsets) {
 }
 
 # One concentration step from the subset, which must leave it as it is, and then the factors.
-mcd_from <- function(x, support, h, fraction, reweight) {
+mcd_from <- function(x, support, h, fraction, reweight, factors) {
   subset <- rows_of(x, support > 0)
   subset <- rows_of(x, order(mahalanobis(x, colMeans(subset), cov(subset), tol = 0) - 1e-9 * support)[1:h])
-  factors <- mcd_factors(x, fraction)
+  factors <- mcd_factors(x, fraction, factors)
   fit <- list(center = colMeans(subset), scatter = cov(subset) * truncation(h / nrow(x), ncol(x)) * factors[1])
   if (reweight) fit <- reweighted(x, fit$center, fit$scatter, factors[2])
   ellipsoid(x, fit$center, fit$scatter, log_det(cov(subset)))

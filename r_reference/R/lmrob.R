@@ -12,11 +12,13 @@ as_warning <- function(error) {
 # Given a start, R skips its search: it finds the start's scale and reweights from it.
 lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, start) {
   control <- robustbase::lmrob.control(
-    psi = family, tuning.chi = chi, tuning.psi = if (is.null(psi)) chi else psi, bb = breakdown,
+    psi = family, bb = breakdown,
     nResample = subsets, best.r.s = 10, k.max = 20000, max.it = 20000, maxit.scale = 5000,
     refine.tol = 1e-11, rel.tol = 1e-12, scale.tol = 1e-13, fast.s.large.n = 20000,
     cov = ".vcov.avar1"
   )
+  control$tuning.chi <- chi
+  control$tuning.psi <- if (is.null(psi)) chi else psi
   scale_at <- function(beta) {
     r <- drop(y - x %*% beta)
     if (sum(abs(r) > 1e-9 * max(mad(y), median(abs(y)))) <= breakdown * (nrow(x) - ncol(x))) {

@@ -7,7 +7,10 @@ norm_functions <- function(norm) {
   psi <- switch(norm$family,
     huber = function(u, ...) MASS::psi.huber(u, k, ...),
     bisquare = function(u, ...) MASS::psi.bisquare(u, k, ...),
-    hampel = function(u, ...) MASS::psi.hampel(u, k[1], k[2], k[3], ...)
+    hampel = function(u, ...) MASS::psi.hampel(u, k[1], k[2], k[3], ...),
+    function(u, deriv = 0) {
+      if (deriv) robustbase::Mpsi(u, k, norm$family, deriv = 1) else robustbase::Mwgt(u, k, norm$family)
+    }
   )
   list(
     weight = function(u) ifelse(u == 0, 1, psi(u)),

@@ -13,7 +13,7 @@ sandwich <- function(x, psi, slope, w, scale, type) {
 
   h <- pmin(w * rowSums((x %*% root)^2), 1)
   variance <- sum(psi^2) / (n - p)
-  pooled <- variance / min(max(mean(slope), 0.2), 1)^(2 * h)
+  pooled <- w^2 * variance / min(max(mean(slope), 0.2), 1)^(2 * h)
   deleted <- function(power) ifelse(h < 1 - 1e-8, psi^2 / (1 - h)^power, pooled)
   k <- 1 + p / n * mean((slope - mean(slope))^2) / mean(slope)^2
   if (type == "H1") {

@@ -28,13 +28,12 @@ def check_lmrob(fit: RLMResults) -> Report:
         "widening": np.sqrt(n / (n - p)) if is_mm and method.small_sample else 1.0,
         "subsets": int(np.clip(2e8 / (n * p * p), 100, 3000)),
     }
-    s_beta = fit.solution.other_betas.get("S")
-    start = fit.params if s_beta is None else fit.model.problem.params(s_beta)
+    start = comparison.other_params("S")
     answer = comparison.searched(
         lambda start: comparison.ask("lmrob_fit", start=start, **options), start
     )
     report = comparison.finish(answer)
-    for name, ours in (("breakdown", method.breakdown), ("efficiency", method.normal_efficiency)):
+    for name, ours in (("breakdown", method.breakdown), ("efficiency", method.efficiency_at(n, p))):
         if name in answer:
             # Tuning constants have six digits.
             report.compare(name, ours, answer[name], "Mchi, Mpsi", tolerance=2e-5)

@@ -97,7 +97,7 @@ class DeterminantSearch(TrimmedSearch):
         )
 
     def genetic(self, cell: Array, count: int, rng: np.random.Generator) -> Minima:
-        """Breed subsets: a child has what its parents share, or a few rows of each, and descends."""
+        """A child has what its parents share, or a few rows of each, and then descends."""
         size = min(max(count // 10, 4), 30)
         population = self.funnel(cell, _small_starts(cell, max(count // 2, 1), rng), size)
         for _ in range(max(count // (2 * size), 1)):

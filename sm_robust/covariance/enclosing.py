@@ -11,9 +11,10 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from sm_robust.covariance.ellipsoids import fit_root
-from sm_robust.linalg.compiled import Array, kernel
-from sm_robust.linalg.products import squared_distances, weighted_gram
-from sm_robust.linalg.select import select_pair
+from sm_robust.linalg.compiled import Array, Indices, kernel
+from sm_robust.linalg.products import add_multiple, squared_distances, weighted_gram
+from sm_robust.linalg.select import count_below, select_pair, smallest_marks
+from sm_robust.search.subsets import step_size, uniform
 from sm_robust.search.swaps import fresh_state, reweigh
 
 # The relative excess of the farthest row's distance at which a search takes an ellipsoid as found.
@@ -202,3 +203,28 @@ def covering_scales(columns: Array, h: int, roots: Array) -> Array:
             (0.0 if on_plane else math.inf) if flat else radius * math.exp(log_size / (q - 1))
         )
     return scales
+
+
+@kernel
+def wander(columns: Array, h: int, root: Array, trials: int, stream: Indices) -> None:
+    """Keep each random change of an ellipsoid, at equal volume, that takes in more rows.
+
+    `root` must hold h rows, and is shrunk to hold h again after each change.
+    """
+    q, n = columns.shape
+    for _ in range(trials):
+        trial, size = root.copy(), 2 * step_size(n, stream) / q
+        for j in range(1, q):
+            trial[j, 0] += size * (uniform(stream) - 0.5)
+            for k in range(1, j):
+                add_multiple(trial[j], size * (uniform(stream) - 0.5), root[k])
+        stretch, other = math.exp(size * (uniform(stream) - 0.5)), 1 + int(uniform(stream) * (q - 1))
+        for j in range(1, q):
+            for k in range(q):
+                trial[j, k] *= stretch ** ((j == other) - 1 / (q - 1))
+        distances = squared_distances(columns, trial)
+        if count_below(distances, 1.0) >= h:
+            radius = math.sqrt((distances * smallest_marks(distances, h)).max())
+            for j in range(q):
+                for k in range(q):
+                    root[j, k] = trial[j, k] / radius

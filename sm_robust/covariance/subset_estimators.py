@@ -13,6 +13,7 @@ from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.scale.corrections import coverage, small_sample_factor
+from sm_robust.search.sampling import settled_rng
 from sm_robust.search.windows import least_variance_window, shortest_window
 
 REWEIGHTING_LEVEL = 0.975
@@ -92,10 +93,12 @@ def solve_mve(
             if exact:
                 refuse_large(n, p, math.comb(n, h))
             if search in ("pooled", "exact"):
+                rng = settled_rng(n, rng)
                 roots = volume.candidates(objective, columns, rng)
             else:
                 roots = objective.run(columns, search, starts, rng).points
             if ellipsoids == "all":
+                roots = volume.wandered(objective, columns, roots, rng)
                 minima = volume.any_ellipsoid(objective, columns, roots, exact)
             else:
                 minima = volume.subset_ellipsoid(

@@ -8,16 +8,16 @@ import numpy as np
 
 from sm_robust.covariance.determinant import DeterminantSearch
 from sm_robust.covariance.ellipsoids import fitted
-from sm_robust.covariance.enclosing import covering_scales, enclose, shrink, smallest_ellipsoid
+from sm_robust.covariance.enclosing import covering_scales, enclose, shrink, smallest_ellipsoid, wander
 from sm_robust.covariance.exhaustive import exact_subset, refuse_large
-from sm_robust.covariance.starts import directed_starts, neighbour_starts, subset_roots
+from sm_robust.covariance.starts import directed_starts, neighbour_starts, random_starts, subset_roots
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.linalg.standardize import FRAME_ROWS
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.sampling import partition
-from sm_robust.search.subsets import subsets_needed
+from sm_robust.search.subsets import new_stream, subsets_needed
 
 CLASSES = ("all", "subsets", "elemental")
 
@@ -27,33 +27,49 @@ MOST_COVARIANCES = 2_000_000
 # Up to this many rows, every start is taken to its own smallest ellipsoid.
 FEW_ROWS = 50
 
+# Beyond this many a swap changes little, and random changes of the ellipsoid do better.
+MANY_ROWS = 150
+WANDER_WORK = 1e8
+
 
 def candidates(search: DeterminantSearch, columns: Array, rng: np.random.Generator) -> Array:
-    """Ellipsoids of subsets, from starts that are the same for every seed."""
-    # Swaps cannot undo the luck of a sample, so rows in canonical order get a fixed one.
-    (cell, *_), larger = partition(
-        columns, np.random.default_rng(0) if columns.shape[1] <= FRAME_ROWS else rng
-    )
+    """Ellipsoids of subsets, before and after concentration steps."""
+    (cell, *_), larger = partition(columns, rng)
     q, n = cell.shape
     starts = [neighbour_starts(cell, int(np.clip(3e7 / (n * q * q), 10, 100)))]
-    if subsets_needed(q) > 500 or n > 150 or n <= FEW_ROWS:
+    if subsets_needed(q) > 500 or n > MANY_ROWS or n <= FEW_ROWS:
         starts.append(directed_starts(cell, search.coverage(cell), 20))
     roots = np.concatenate(starts)
+    early = roots.copy()
+    if n > MANY_ROWS and q <= 8:
+        # Unless the data are elliptical, the least volume can lie far from the least determinant.
+        early = np.concatenate([early, random_starts(cell, 1000, q + 1, rng)])
     if not larger:
-        early = roots.copy()
         search.refine(cell, roots, Effort.FEW_STEPS)
         return np.concatenate([roots, early])
-    # Swaps and the last fit decide among near rivals, so none needs to converge here.
+    # The last fit decides among near rivals, so none needs to converge here.
     scales = search.refine(cell, roots, Effort.ONE_STEP)
     best = np.argsort(scales, kind="stable")[: 2 * search.finalists(cell, len(roots))]
-    minima = search.advance(
-        cell, Minima(roots[best], scales[best], np.ones(len(best))), Effort.FEW_STEPS
-    )
+    minima = search.advance(cell, Minima(roots[best], scales[best], np.ones(len(best))), Effort.FEW_STEPS)
     for sample in larger:
-        minima = search.advance(
-            sample, minima[: max(search.finalists(sample), 3)], Effort.FEW_STEPS
-        )
-    return minima.points
+        minima = search.advance(sample, minima[: max(search.finalists(sample), 3)], Effort.FEW_STEPS)
+    if q > 8:
+        return minima.points
+    best = np.argsort(covering_scales(cell, search.coverage(cell), early), kind="stable")
+    return np.concatenate([minima.points, early[best[: 2 * search.finalists(columns)]]])
+
+
+def wandered(search: DeterminantSearch, columns: Array, roots: Array, rng: np.random.Generator) -> Array:
+    """With many rows in few variables, the best ellipsoids after random changes."""
+    q, n = columns.shape
+    trials = int(min(WANDER_WORK / (n * q * q), 2000))
+    if n <= MANY_ROWS or trials < 10 * q * q:
+        return roots
+    roots = ranked(search, columns, roots, 4).points
+    for root in roots:
+        if root[1, 1] > 0:
+            wander(columns, search.h, root, trials, new_stream(rng))
+    return roots
 
 
 def ranked(search: DeterminantSearch, columns: Array, roots: Array, most: int) -> Minima:

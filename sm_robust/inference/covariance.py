@@ -9,13 +9,12 @@ from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.methods import Method, Solution
 
-HETEROSCEDASTIC = ("HC0", "HC1", "HC2", "HC3", "HC4")
 HUBER = ("H1", "H2", "H3")
 
 
 def checked_cov_type(method: Method, cov_type: str | None, cov_kwds: dict[str, Any]) -> str:
     """The covariance's own name, once it is known to apply."""
-    offered = (*HETEROSCEDASTIC, *HUBER, *method.own_cov_types)
+    offered = (*method.own_cov_types, *method.general_cov_types)
     names = {name.lower(): name for name in offered}
     name = method.default_cov_type if cov_type is None else names.get(str(cov_type).lower())
     if name is None:

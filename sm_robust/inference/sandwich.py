@@ -76,13 +76,13 @@ class Sandwich:
         squares = psi * psi
         if kind < 2:
             return self.around(self.gram(squares) * (n / (n - p) if kind else 1))
-        h = self.leverages
+        h, weights = self.leverages, self.solution.weights
         pooled, shrinkage = squares.sum() / (n - p), np.log(np.clip(slope.mean(), 0.2, 1.0))
 
         def inflate(start: int, stop: int) -> None:
             own, lever = squares[start:stop], h[start:stop]
             # At leverage 1 a row's error reaches the fit whole, not shrunk by the mean slope.
-            shared = pooled * np.exp(-2 * shrinkage * lever)
+            shared = pooled * np.exp(-2 * shrinkage * lever) * weights[start:stop] ** 2
             if kind < 4:
                 own[:] = np.where(
                     lever < 1 - 1e-8, own / np.maximum(1 - lever, 1e-8) ** (kind - 1), shared

@@ -67,3 +67,18 @@ def invert_factor(factor: Array, p: int) -> Array:
                 root[j, m] += entry * root[k, m]
         root[j, j] = factor[j, j]
     return root
+
+
+@leaf
+def replace_row(inverse: Array, parts: Array, slot: int) -> None:
+    """Update the transposed inverse of a square matrix when its row `slot` is replaced.
+
+    `parts` is `inverse` times the new row. This is the pivot of the simplex method.
+    """
+    pivot = inverse[slot]
+    for j in range(len(pivot)):
+        pivot[j] /= parts[slot]
+    for k in range(len(inverse)):
+        if k != slot:
+            for j in range(len(pivot)):
+                inverse[k, j] -= parts[k] * pivot[j]

@@ -1,6 +1,7 @@
 """A regression in standard form, and the way back to the user's units."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -58,7 +59,8 @@ class Problem(Rows):
     """Rows with the map from their coefficients b to the user's.
 
     The user's are `offset + units * (basis @ b)`. `units` stands apart so that
-    standard errors stay finite where variances would overflow.
+    standard errors stay finite where variances would overflow. `endog` and `exog` are
+    the user's data.
     """
 
     basis: Array
@@ -69,6 +71,8 @@ class Problem(Rows):
     constant: int | None
     root_weights: Array | None
     typical_weight: float
+    endog: Array
+    exog: Array
 
     def params(self, beta: Array) -> Array:
         return self.offset + self.units * (self.basis @ beta)
@@ -77,6 +81,14 @@ class Problem(Rows):
         """The coefficients that the user's `params` have here."""
         kept = ~self.aliased
         return np.linalg.solve(self.basis[kept], ((params - self.offset) / self.units)[kept])
+
+    @cached_property
+    def shift(self) -> Array | None:
+        """The change of coefficients that adds 1 to every fitted value, if there is one."""
+        if self.constant is None or self.root_weights is not None or self.aliased[self.constant]:
+            return None
+        kept = ~self.aliased
+        return np.linalg.solve(self.basis[kept], np.eye(len(kept))[self.constant, kept])
 
     def covariance(self, root: Array) -> Array:
         """The user's covariance, from a square root of that of the coefficients here."""
@@ -94,9 +106,15 @@ class Problem(Rows):
         unit = self.y_unit / np.sqrt(self.typical_weight)
         return unit if self.root_weights is None else unit / self.root_weights
 
-    def resid(self, standard: Array, y: Array, fitted: Array) -> Array:
-        """The user's residuals. Those here lose no digits to an offset, but are cut off."""
-        return np.where(np.abs(standard) < 1e50, standard * self.resid_units, y - fitted)
+    def uncut(self, resid: Array, beta: Array) -> Array:
+        """Residuals with any that standardising cut off at their true size."""
+        gross = np.flatnonzero(np.abs(resid) > 1e50)
+        if len(gross) == 0:
+            return resid
+        whole, units = resid.copy(), np.broadcast_to(self.resid_units, self.n)
+        with np.errstate(over="ignore"):
+            whole[gross] = (self.endog[gross] - self.exog[gross] @ self.params(beta)) / units[gross]
+        return whole
 
     def standard_resid(self, resid: Array) -> Array:
         return (
@@ -137,7 +155,7 @@ def prepare(y: Array, exog: Array, var_weights: Array | None = None) -> Problem:
     y_unit = float(y_spread[0] * np.sqrt(typical))
     problem = Problem(
         columns, response, discrete, resolution, basis, y_spread[0] / spreads, offset, y_unit,
-        np.zeros(len(centers), dtype=bool), constant, root_weights, typical,
+        np.zeros(len(centers), dtype=bool), constant, root_weights, typical, y, exog,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
     if cholesky_root(sample, bounding_weights(sample)) is not None:

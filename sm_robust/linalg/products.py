@@ -142,6 +142,19 @@ def symmetric(gram: Array) -> Array:
     return full
 
 
+def moments(columns: Array, values: Array) -> Array:
+    """X'v."""
+    return sum_blocks(lambda start, stop: (_moments(columns, start, values[start:stop]),), len(values))[0]
+
+
+@kernel
+def _moments(columns: Array, start: int, values: Array) -> Array:
+    moment = np.empty(len(columns))
+    for j in range(len(columns)):
+        moment[j] = dot(values, columns[j, start : start + len(values)])
+    return moment
+
+
 def _whole_gram(columns: Array, weights: Array) -> Array:
     gram = empty_gram(len(columns))
     add_gram(columns, FIRST, weights, gram)

@@ -1,5 +1,6 @@
 """What an estimator is, and what it returns."""
 
+import functools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -50,8 +51,13 @@ class Method(ABC):
     # The power of the response's unit that the objective carries.
     objective_power: ClassVar[int] = 1
     default_cov_type: ClassVar[str] = "HC4"
-    # The covariances that `covariance` computes, beside the sandwiches.
+    # The covariances that `covariance` computes, and the general ones that apply.
     own_cov_types: ClassVar[tuple[str, ...]] = ()
+    general_cov_types: ClassVar[tuple[str, ...]] = (
+        "HC0", "HC1", "HC2", "HC3", "HC4", "H1", "H2", "H3", "cluster", "HAC", "bootstrap",
+    )  # fmt: skip
+    # The options that may hold a value for each row, which the model matches to its rows.
+    row_options: ClassVar[tuple[str, ...]] = ()
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
@@ -66,15 +72,18 @@ class Method(ABC):
     def breakdown_point(self, n: int, p: int) -> float:
         """The share of arbitrary rows that the fit withstands."""
 
-    @property
     @abstractmethod
-    def normal_efficiency(self) -> float:
-        """The asymptotic efficiency under normal errors."""
+    def efficiency_at(self, n: int, p: int) -> float | None:
+        """The asymptotic efficiency under normal errors, or None if the design decides it."""
 
     @property
     @abstractmethod
     def scale_name(self) -> str:
         """The scale estimator, as the summary names it."""
+
+    def notes(self, details: dict[str, Any]) -> list[str]:
+        """What the summary should say of a solution with these details."""
+        return []
 
     def error_inflation(self, n: int, p: int) -> float:
         """The factor by which HC4 errors would be too small in a sample of this size."""
@@ -83,6 +92,27 @@ class Method(ABC):
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""
         raise NotImplementedError
+
+
+# Filled in by the package, once its methods are defined.
+BY_NAME: dict[str, type[Method]] = {}
+
+
+@functools.cache
+def _default(name: str) -> Method:
+    return BY_NAME[name]()
+
+
+def resolve(method: str | Method) -> Method:
+    """The method that a name stands for."""
+    if isinstance(method, Method):
+        return method
+    if isinstance(method, str) and method.lower() in BY_NAME:
+        return _default(method.lower())
+    raise ValueError(
+        f"method must be one of {', '.join(map(repr, BY_NAME))}, or an object such as "
+        f"smr.methods.MM(); got {method!r}."
+    )
 
 
 def m_solution(

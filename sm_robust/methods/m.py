@@ -87,8 +87,7 @@ class M(Method):
     def breakdown_point(self, n: int, p: int) -> float:
         return 0.0
 
-    @property
-    def normal_efficiency(self) -> float:
+    def efficiency_at(self, n: int, p: int) -> float:
         return efficiency(self.norm)
 
     @property

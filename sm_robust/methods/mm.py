@@ -10,7 +10,7 @@ from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.methods.base import Method, Solution, exact_solution, m_solution
 from sm_robust.methods.s import S
-from sm_robust.norms import tuned
+from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.search.descent import Schedule, descend
@@ -58,7 +58,7 @@ class MM(Method):
     scale_name = "S-scale"
 
     def __post_init__(self) -> None:
-        least = self.start.normal_efficiency
+        least = efficiency(self.start.fitted_norm)
         _ = self.fitted_norm
         if self.efficiency < least:
             raise ValueError(
@@ -78,8 +78,7 @@ class MM(Method):
     def breakdown_point(self, n: int, p: int) -> float:
         return self.breakdown
 
-    @property
-    def normal_efficiency(self) -> float:
+    def efficiency_at(self, n: int, p: int) -> float:
         return self.efficiency
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:

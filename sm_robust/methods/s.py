@@ -64,13 +64,12 @@ class S(Method):
     def breakdown_point(self, n: int, p: int) -> float:
         return self.breakdown
 
-    @property
-    def normal_efficiency(self) -> float:
+    def efficiency_at(self, n: int, p: int) -> float:
         return efficiency(self.fitted_norm)
 
     def error_inflation(self, n: int, p: int) -> float:
         # The lowest of many minima is sharper than the average one. Fitted to simulations.
-        return 1 + 3.6 * (1 / self.normal_efficiency - 1) ** 2 * p**0.5 / n
+        return 1 + 3.6 * (1 / self.efficiency_at(n, p) - 1) ** 2 * p**0.5 / n
 
     def minimum(self, rows: Rows, rng: np.random.Generator) -> Descent:
         """The lowest scale that the search finds, fully converged."""

@@ -1,4 +1,4 @@
-"""Norms: statsmodels' own, and their tuning to an efficiency or a breakdown point."""
+"""Norms: statsmodels' own and more, and their tuning to an efficiency or a breakdown point."""
 
 from statsmodels.robust.norms import (
     AndrewWave,
@@ -11,10 +11,11 @@ from statsmodels.robust.norms import (
     TukeyBiweight,
 )
 
+from sm_robust.norms.families import AMT, LQQ, Asymmetric, Optimal, OutHuber
 from sm_robust.norms.tuning import Stretched, breakdown, efficiency, tuned
 
 __all__ = [
-    "AndrewWave",
+    "AMT", "LQQ", "Asymmetric", "Optimal", "OutHuber", "AndrewWave",
     "Hampel",
     "HuberT",
     "LeastSquares",

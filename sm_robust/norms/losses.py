@@ -13,6 +13,7 @@ from sm_robust.linalg.blocks import map_blocks, sum_blocks
 from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
+ASYMMETRIC, OUT_HUBER, LQQ, OPTIMAL = range(7, 11)
 
 Terms = tuple[float, float, float]
 
@@ -29,22 +30,54 @@ class Loss(NamedTuple):
 # A norm with no compiled form is called through NumPy.
 AnyLoss: TypeAlias = Loss | norms.RobustNorm
 
-# statsmodels' norms that have a compiled form, with the names of their constants.
-STOCK: dict[type, tuple[int, tuple[str, ...]]] = {
-    norms.TukeyBiweight: (BISQUARE, ("c",)),
-    norms.HuberT: (HUBER, ("t",)),
-    norms.Hampel: (HAMPEL, ("a", "b", "c")),
-    norms.AndrewWave: (ANDREWS, ("a",)),
-    norms.TrimmedMean: (TRIMMED, ("c",)),
+
+class Family(NamedTuple):
+    """A class of norm's loss, the names of its constants, and how many of them are lengths."""
+
+    number: int
+    constants: tuple[str, ...]
+    lengths: int = 1
+
+
+# The norms that have a compiled form. Ours add themselves.
+COMPILED: dict[type, Family] = {
+    norms.TukeyBiweight: Family(BISQUARE, ("c",)),
+    norms.HuberT: Family(HUBER, ("t",)),
+    norms.Hampel: Family(HAMPEL, ("a", "b", "c"), 3),
+    norms.AndrewWave: Family(ANDREWS, ("a",)),
+    norms.TrimmedMean: Family(TRIMMED, ("c",)),
 }
 
 
 def loss_of(norm: norms.RobustNorm) -> AnyLoss:
     """The compiled form of a norm, if it has one. A subclass may differ, so it has none."""
-    if type(norm) not in STOCK:
+    if type(norm) not in COMPILED:
         return norm
-    family, names = STOCK[type(norm)]
-    return Loss(family, *(float(getattr(norm, name)) for name in names))
+    family = COMPILED[type(norm)]
+    return Loss(family.number, *(float(getattr(norm, name)) for name in family.constants))
+
+
+@leaf
+def _lqq(size: float, b: float, c: float, s: float) -> Terms:
+    a = (2 * c + 2 * b - b * s) / (s - 1)
+    first, bend = min(size, b + c), min(max(size - c, 0.0), b)
+    left = max(min(a + b + c - size, a), 0.0)
+    rho = first * first / 2 - s * bend**3 / (6 * b) + (s - 1) * (a**3 - left**3) / (6 * a)
+    if size <= b + c:
+        return rho, 1 - s * bend * bend / (2 * b * max(size, c)), 1 - s * bend / b
+    return rho, (s - 1) * left * left / (2 * a * size), (1 - s) * left / a
+
+
+@leaf
+def _optimal(size: float, c: float) -> Terms:
+    t = min(size / c, 3.0) ** 2
+    if t <= 4:
+        return size * size / 2, 1.0, 1.0
+    if t >= 9:
+        return 3.25 * c * c, 0.0, 0.0
+    rho = c * c * (1.792 + t * (-0.972 + t * (0.432 + t * (-0.052 + t * 0.002))))
+    weight = max(-1.944 + t * (1.728 + t * (-0.312 + t * 0.016)), 0.0)
+    return rho, weight, -1.944 + t * (5.184 + t * (-1.56 + t * 0.112))
 
 
 @leaf
@@ -63,6 +96,14 @@ def _other_terms(family: int, a: float, b: float, c: float, u: float) -> Terms:
     size = abs(u)
     if family == HAMPEL:
         return _hampel(size, a, b, c)
+    if family == LQQ:
+        return _lqq(size, a, b, c)
+    if family == OPTIMAL:
+        return _optimal(size, a)
+    if family == OUT_HUBER:
+        inner = min(size, a)
+        rho = size * size / 2 - b * inner * (size - inner / 2)
+        return (rho, 1 - b, 1 - b) if size <= a else (rho, 1 - b * a / size, 1.0)
     if family == ROCKE:
         # A rho that rises only while u^2 is within a of 1.
         t = max(min((u * u - 1) / a, 1.0), -1.0)
@@ -96,12 +137,13 @@ def fill_terms(
             t = t * t if t * t < 1.0 else 1.0
             rho[i] = a * a / 6 * t * (3 + t * (t - 3))
             weight[i], slope[i] = (1 - t) * (1 - t), (1 - t) * (1 - 5 * t)
-    elif family == HUBER:
+    elif family == HUBER or family == ASYMMETRIC:  # noqa: SIM109
+        below, above = (a, a) if family == HUBER else (2 * a * (1 - b), 2 * a * b)
         for i in range(len(resid)):
-            size = abs(resid[i] / scale)
-            inner = size if size < a else a
+            size, knee = abs(resid[i] / scale), below if resid[i] < 0 else above
+            inner = size if size < knee else knee
             rho[i] = inner * (size - inner / 2)
-            weight[i], slope[i] = (1.0, 1.0) if size <= a else (a / size, 0.0)
+            weight[i], slope[i] = (1.0, 1.0) if size <= knee else (knee / size, 0.0)
     else:
         for i in range(len(resid)):
             rho[i], weight[i], slope[i] = _other_terms(family, a, b, c, resid[i] / scale)

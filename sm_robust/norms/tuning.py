@@ -1,5 +1,6 @@
 """Tuning constants for a given efficiency or breakdown point, at the normal."""
 
+import copy
 import functools
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ from scipy.optimize import brentq
 from statsmodels.robust.norms import RobustNorm
 
 from sm_robust.linalg.compiled import Array
-from sm_robust.norms.losses import STOCK, AnyLoss, Loss, loss_of, terms
+from sm_robust.norms.losses import COMPILED, AnyLoss, Loss, loss_of, terms
 
 # Constants are rounded to the digits that papers print and R uses (1.54764), so
 # that a fit can be reproduced from its summary.
@@ -139,5 +140,7 @@ def tuned(
     factor = _factor(loss, measure, goal)
     if not isinstance(loss, Loss):
         return Stretched(norm, factor)
-    names = STOCK[type(norm)][1]
-    return type(norm)(*(float(f"{factor * getattr(norm, name):.{DIGITS}g}") for name in names))
+    family, stretched = COMPILED[type(norm)], copy.copy(norm)
+    for name in family.constants[: family.lengths]:
+        setattr(stretched, name, float(f"{factor * getattr(norm, name):.{DIGITS}g}"))
+    return stretched

@@ -9,10 +9,14 @@ import math
 
 Curves = tuple[tuple[float, ...], tuple[float, ...]]
 
-# (a, b), by estimate, reweighting and number of variables.
+# (a, b), by estimate, reweighting and number of variables. lts0 has no constant.
 _FEW: dict[tuple[str, bool, int], Curves] = {
     ("mcd", False, 1): ((0.2620242119, 0.6047566806), (-0.3515846467, 1.0164656750)),
     ("mcd", False, 2): ((0.6732926235, 0.6913658650), (0.4465378156, 1.0669078300)),
+    ("lts", False, 1): ((0.6308692179, 0.6507892504), (0.5650653910, 1.0304419901)),
+    ("lts", True, 1): ((1.5860965420, 1.4634016253), (0.3916539587, 1.0316748748)),
+    ("lts0", False, 1): ((-0.0181777452, 0.6976297723), (-0.3101227388, 1.0624161592)),
+    ("lts0", True, 1): ((0.6329852388, 1.4036187979), (-0.6422409886, 0.9263254529)),
     ("mcd", True, 1): ((1.1109814342, 1.5182890270), (-0.6604677677, 0.8893959583)),
     ("mcd", True, 2): ((3.1110171291, 1.9140105672), (0.7947355058, 1.1008193035)),
 }
@@ -23,14 +27,31 @@ _MANY: dict[tuple[str, bool], Curves] = {
         (2, 1.4276457169, 1.2626333693, 3, 1.0614111598, 1.2890799144),
         (2, 0.4551794641, 1.1119254128, 3, 0.2942412083, 1.0964932915),
     ),
+    ("lts", False): (
+        (3, 0.7469458867, 0.5626493719, 5, 0.5354780489, 0.5433234620),
+        (3, 0.4585801540, 1.1223607110, 5, 0.2671781681, 1.1022478781),
+    ),
+    ("lts", True): (
+        (3, 0.7733657159, 2.0201399641, 5, 0.3375716790, 2.0203746745),
+        (3, 0.4741748408, 1.3968171570, 5, 0.2766403531, 1.4254324229),
+    ),
+    ("lts0", False): (
+        (3, 0.4873382820, 0.4055112794, 5, 0.3407620580, 0.3797236054),
+        (3, 0.2517787305, 0.8839669316, 5, 0.1466600232, 0.8629294034),
+    ),
+    ("lts0", True): (
+        (3, 0.4175747805, 1.8395887634, 5, 0.1757537094, 1.8313809498),
+        (3, 0.2675228559, 1.1755998453, 5, 0.1612006830, 1.2167501985),
+    ),
     ("mcd", True): (
         (2, 1.0284257272, 1.6765988308, 3, 0.2680027345, 1.3596856289),
         (2, 0.5444824436, 1.2599448322, 3, 0.3437910722, 1.2515900426),
     ),
 }
 
-# With hardly more rows than variables the curves reach zero, so they stop here.
-LEAST_MEAN = 0.1
+# With hardly more rows than variables the curves reach zero, so they stop here,
+# before and after reweighting.
+LEAST_MEAN = {False: 0.1, True: 0.4}
 
 
 def _mean(curve: tuple[float, ...], n: int, p: int) -> float:
@@ -48,7 +69,14 @@ def small_sample_factor(estimate: str, reweighted: bool, n: int, p: int, fractio
         mean = half + (most - half) * (fraction - 0.5) / 0.375
     else:
         mean = most + (1 - most) * (fraction - 0.875) / 0.125
-    return 1 / max(mean, LEAST_MEAN)
+    return 1 / max(mean, LEAST_MEAN[reweighted])
+
+
+def lts_factor(reweighted: bool, n: int, p: int, has_constant: bool, fraction: float) -> float:
+    """The factor for the scale of LTS with p coefficients."""
+    if has_constant and p == 1:
+        return math.sqrt(small_sample_factor("mcd", reweighted, n, 1, fraction))
+    return small_sample_factor("lts" if has_constant else "lts0", reweighted, n, p - has_constant, fraction)
 
 
 def coverage(h: float | None, n: int, p: int) -> tuple[int, float]:

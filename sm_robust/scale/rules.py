@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+import numpy as np
+
 from sm_robust.linalg.compiled import Array, in_kernels, jitable, leaf
 from sm_robust.linalg.select import median_size
 from sm_robust.norms.losses import BISQUARE, TRIMMED, AnyLoss, Loss, rho_sums
@@ -86,6 +88,11 @@ def rescale(rule: AnyRule, resid: Array, scale: float, resolution: float, tol: f
         return _apply_rule(rule, resid, scale, resolution, tol)
     scale = float(rule(resid))
     return scale if scale > resolution else 0.0
+
+
+def paper_mad(resid: Array) -> float:
+    """The MAD about the median, with the constant rounded as Velilla has it."""
+    return 1.483 * median_size(resid - np.median(resid))
 
 
 def m_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float) -> ScaleRule:

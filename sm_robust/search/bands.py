@@ -9,7 +9,7 @@ from sm_robust.linalg.products import weighted_gram
 from sm_robust.linalg.select import smallest_marks
 
 # Up to this many rows, steps run compiled on all of them.
-BAND_ROWS = 3_000
+BAND_ROWS = 1_500
 
 # (columns, Gram matrix of the rows that stay in, h, point, most steps) -> scale
 Steps = Callable[[Array, Array, int, Array, int], float]

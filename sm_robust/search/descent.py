@@ -15,8 +15,8 @@ from sm_robust.linalg.blocks import sum_blocks
 from sm_robust.linalg.cholesky import factorize, solve
 from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel, leaf
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import add_multiple, cross_products, dot, residuals
-from sm_robust.linalg.rank import precise_root
+from sm_robust.linalg.products import add_multiple, cross_products, dot, moments, residuals
+from sm_robust.linalg.rank import inverse_root, precise_root
 from sm_robust.norms.losses import HUBER, AnyLoss, Loss, fill_terms, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, ScaleRule, rescale
 
@@ -148,7 +148,7 @@ def _descend(
 
 @kernel
 def _descend_each(
-    columns: Array, y: Array, resolution: float, loss: Loss, rule: ScaleRule,
+    columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
     betas: Array, scale: float, estimate_first: bool, schedule: Schedule, outcomes: Array,
 ) -> None:  # fmt: skip
     for k in range(len(betas)):
@@ -165,18 +165,17 @@ def _run(
     rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array,
     scale: float, estimate_first: bool, schedule: Schedule,
 ) -> Array:  # fmt: skip
-    shared: Any = (rows.columns, rows.y, rows.resolution, loss, rule)
-    settings: Any = (scale, estimate_first, schedule)
+    columns, y, resolution = rows.columns, rows.y, rows.resolution
     work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
-    compiled = (
-        isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss)
-    )
-    if not compiled or rows.n > COMPILED_ROWS or work > CALL_WORK:
-        return np.array([_descend(*(*shared, beta, *settings)) for beta in betas])
-    outcomes, batch = np.empty((len(betas), 4)), int(CALL_WORK / work)
+    outcomes = np.empty((len(betas), 4))
+    small = rows.n <= COMPILED_ROWS and work <= CALL_WORK
+    if small and isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss):
+        each, batch = _descend_each, int(CALL_WORK / work)
+    else:
+        each, batch = _descend_each.py_func, len(betas)  # type: ignore[attr-defined]
     for low in range(0, len(betas), batch):
         part = slice(low, low + batch)
-        _descend_each(*(*shared, betas[part], *settings, outcomes[part]))
+        each(columns, y, resolution, loss, rule, betas[part], scale, estimate_first, schedule, outcomes[part])
     return outcomes
 
 
@@ -212,6 +211,12 @@ def least_squares(columns: Array, y: Array) -> Array:
     gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
     factorize(gram, len(columns))
     return solve(gram, moment)
+
+
+def precise_least_squares(rows: Rows) -> Array:
+    """Least squares that keeps its digits beside a gross leverage point."""
+    root = inverse_root(rows.columns, np.ones(rows.n))
+    return (root @ moments(rows.columns, rows.y)) @ root
 
 
 @kernel

@@ -1,5 +1,7 @@
 """Moves of one factor level at a time, to the best of its own local minima."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sm_robust.linalg.compiled import Array, Indices, kernel
@@ -8,6 +10,8 @@ from sm_robust.linalg.products import add_multiple, residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.norms.losses import Loss, fill_terms
+from sm_robust.search.funnel import Data, Effort, Minima, Search
+from sm_robust.search.starts import affordable
 
 MOST_CELLS = 1_000
 
@@ -43,6 +47,44 @@ class LevelMoves:
                     beta[self.rows.discrete] += shift * direction
                     add_multiple(resid, -shift, effect)
         return beta
+
+
+    def centred(self, beta: Array, width: float) -> Array:
+        """`beta` with each cell that can move alone in the middle of its rows within `width`."""
+        beta, resid = beta.copy(), residuals(self.rows.columns, self.rows.y, beta)
+        for direction in self.directions:
+            effect = direction @ self.dummies
+            cell = effect > 1 - 1e-9
+            if np.abs(effect - cell).max() < 1e-9:
+                inside = resid[cell & (np.abs(resid) <= width * (1 + 1e-9))]
+                middle = (inside.min() + inside.max()) / 2 if len(inside) else np.median(resid[cell])
+                beta[self.rows.discrete] += middle * direction
+        return beta
+
+
+def move_levels(
+    search: Search[Data], data: Data, rows: Rows, minima: Minima,
+    loss_at: Callable[[Array, float], tuple[Loss, float]],
+) -> Minima:  # fmt: skip
+    """Improve the best minima by moves of levels, each round followed by a descent.
+
+    `loss_at(beta, scale)` gives a loss and a scale whose sum falls only if the objective does.
+    """
+    moves, improved = LevelMoves(rows), []
+    for k in range(min(len(minima), affordable(rows, 10) // 10)):
+        best = minima[k : k + 1]
+        while best.scales[0] > 0:
+            loss, scale = loss_at(best.points[0], best.scales[0])
+            beta = moves.improve(loss, best.points[0], scale)
+            if np.array_equal(beta, best.points[0]):
+                break
+            moved = search.advance(data, Minima(beta[None], best.scales, best.hits), Effort.CONVERGE)
+            if moved.scales[0] >= best.scales[0] * (1 - 1e-7):
+                break
+            best = moved
+        if best.scales[0] < minima.scales[k]:
+            improved.append(best)
+    return search.distinct(minima, *improved)
 
 
 @kernel

@@ -13,7 +13,7 @@ from sm_robust.norms.losses import Loss
 from sm_robust.scale.rules import m_scale_rule
 from sm_robust.search.descent import Schedule, descend_each
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
-from sm_robust.search.levels import LevelMoves
+from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.starts import affordable, pooled_starts
 
@@ -42,7 +42,7 @@ class ScaleSearch(Search[Rows]):
             near = minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3
             minima, sample = self.advance(rows, minima[near], Effort.CONVERGE), rows
         if sample.discrete.sum() > 1:
-            minima = self._move_levels(sample, minima)
+            minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
         return self._explore(sample, minima)
 
     def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
@@ -56,24 +56,6 @@ class ScaleSearch(Search[Rows]):
         return self.funnel(
             rows, betas, min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
         )
-
-    def _move_levels(self, rows: Rows, minima: Minima) -> Minima:
-        moves, improved = LevelMoves(rows), []
-        for k in range(min(len(minima), affordable(rows, 10) // 10)):
-            best = minima[k : k + 1]
-            while best.scales[0] > 0:
-                beta = moves.improve(self.loss, best.points[0], best.scales[0])
-                if np.array_equal(beta, best.points[0]):
-                    break
-                moved = self.advance(
-                    rows, Minima(beta[None], best.scales, best.hits), Effort.CONVERGE
-                )
-                if moved.scales[0] >= best.scales[0] * (1 - 1e-7):
-                    break
-                best = moved
-            if best.scales[0] < minima.scales[k]:
-                improved.append(best)
-        return self.distinct(minima, *improved)
 
     def _explore(self, rows: Rows, minima: Minima) -> Minima:
         """Where the starts disagree, search around the best minima until none is new."""

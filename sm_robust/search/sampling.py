@@ -19,6 +19,21 @@ def canonical_order(columns: Array) -> Indices:
     return np.argsort(np.sqrt(np.arange(len(columns)) + np.pi) @ columns, kind="stable")
 
 
+def in_canonical_order(rows: Rows) -> Rows:
+    if rows.n > FRAME_ROWS:
+        return rows
+    return rows.take(canonical_order(np.vstack([rows.columns, rows.y])))
+
+
+def settled_rng(n: int, rng: np.random.Generator) -> np.random.Generator:
+    """A fixed generator for rows in canonical order.
+
+    The objectives of LMS and the MVE are too rugged for any search to end at one
+    point from all starts. Fixed starts make the answer a function of the data.
+    """
+    return np.random.default_rng(0) if n <= FRAME_ROWS else rng
+
+
 def sample_sizes(first: int, n: int) -> list[int]:
     """Sizes that grow from `first`, each well short of `n`."""
     sizes = [first * GROWTH**k for k in range(3)]
@@ -27,8 +42,7 @@ def sample_sizes(first: int, n: int) -> list[int]:
 
 def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
     """Growing samples that hold every factor level. The last is all the rows."""
-    if rows.n <= FRAME_ROWS:
-        rows = rows.take(canonical_order(np.vstack([rows.columns, rows.y])))
+    rows = in_canonical_order(rows)
     sizes = sample_sizes(max(400, 20 * rows.p), rows.n)
     if not sizes:
         return [rows]

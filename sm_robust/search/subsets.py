@@ -27,6 +27,12 @@ def uniform(stream: Indices) -> float:
 
 
 @leaf
+def step_size(n: int, stream: Indices) -> float:
+    """A size from 1 down to 0.1 / sqrt(n), uniform in its logarithm."""
+    return (10 * math.sqrt(n)) ** -uniform(stream)
+
+
+@leaf
 def draw(order: Indices, drawn: int, stream: Indices) -> int:
     """One more row without replacement: a step of the Fisher-Yates shuffle."""
     pick = drawn + int(uniform(stream) * (len(order) - drawn))

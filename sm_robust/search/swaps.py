@@ -17,6 +17,7 @@ from sm_robust.linalg.products import (
     add_columns,
     add_matrix,
     add_multiple,
+    dot,
     squared_distances,
     weighted_gram,
 )
@@ -133,7 +134,9 @@ def best_swap(
         cost = change[i] if change[i] < cost else cost
     if gain == 0 or cost == 0:
         return -1, -1, math.inf
-    cost, slack = -1 / cost, 1.0 + regression * min(1.0, 8 * len(columns) / n)
+    cost, usual = -1 / cost, dot(lever, marks) / dot(marks, marks)
+    # Two rows' product is seldom over 3 / sqrt(q) of their leverage, and it enters twice.
+    slack = 1.0 + regression * min(1.0, 3 * usual / math.sqrt(len(columns)))
     # The pair that looks best, were its rows as alike as can be, sets the first bound.
     bound = (1 - gain) * (1 + cost) + gain * cost * (not regression) + 1e-12
     least_gain = max((1 - bound / (1 + cost)) / slack, 1e-300)

@@ -56,10 +56,6 @@ class TrimmedSearch(Search[Array]):
     def point_of(self, columns: Array, marks: Array, near: Array) -> Array:
         """The fit to a subset."""
 
-    def swap_columns(self, columns: Array, point: Array) -> Array:
-        """The columns in the form whose Gram matrix the swaps update."""
-        return columns
-
     def coverage(self, columns: Array) -> int:
         """The share of h that falls to a sample."""
         return max(math.ceil(self.h * columns.shape[1] / self.n), len(columns))
@@ -138,15 +134,15 @@ class TrimmedSearch(Search[Array]):
         )
 
     def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
-        sizes, swapped = self.sizes(columns, point), self.swap_columns(columns, point)
+        sizes = self.sizes(columns, point)
         marks, reach = smallest_marks(sizes, self.h), 100 + 6 * len(columns)
         if self.n <= 3 * reach:
-            self.swap_rows(swapped, marks, patience, rng)
+            self.swap_rows(columns, marks, patience, rng)
         else:
-            edge, base, _ = bands.band(swapped, np.zeros((len(columns),) * 2), self.h, sizes, reach)
+            edge, base, _ = bands.band(columns, np.zeros((len(columns),) * 2), self.h, sizes, reach)
             moving = marks[edge]
             tabu_search(
-                swapped.take(edge, axis=1), base, moving, self.regression, patience, new_stream(rng)
+                columns.take(edge, axis=1), base, moving, self.regression, patience, new_stream(rng)
             )
             marks[edge] = moving
         return self.point_of(columns, marks, point)

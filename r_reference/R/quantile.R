@@ -1,0 +1,112 @@
+off_basis <- function(r, count) r[rank(abs(r), ties.method = "first") > count]
+
+sparsity <- function(r, q) {
+  width <- quantreg::bandwidth.rq(q, length(r), hs = TRUE)
+  while (width >= min(q, 1 - q)) width <- width / 2
+  slope <- diff(quantile(r, q + c(-width, width), names = FALSE)) / (2 * width)
+  list(width = width, slope = if (slope > 1e-9 * mean(abs(r))) slope else sqrt(2 * pi) * mean(abs(r)))
+}
+
+simplex <- function(x, y, q) {
+  if (nrow(x) <= 20000) {
+    return(quantreg::rq.fit.br(x, y, q))
+  }
+  fit <- quantreg::rq.fit.fnb(x, y, q, eps = 1e-12)
+  basis <- order(abs(fit$residuals))[seq_len(ncol(x))]
+  beta <- solve(x[basis, , drop = FALSE], y[basis])
+  dual <- as.numeric(y - x %*% beta > 0)
+  dual[basis] <- solve(t(x[basis, , drop = FALSE]), (1 - q) * colSums(x) - crossprod(x[-basis, , drop = FALSE], dual[-basis]))
+  list(coefficients = beta, dual = dual)
+}
+
+# quantreg's fit, or `start` if that is another solution, with the three covariances.
+l1_fit <- function(x, y, q, start) {
+  n <- nrow(x)
+  p <- ncol(x)
+  fit <- simplex(x, y, q)
+  beta <- if (is.null(start)) fit$coefficients else start
+  r <- drop(y - x %*% beta)
+  objective <- 2 * sum(r * (q - (r < 0)))
+  scale <- mad(off_basis(r, p), center = 0, constant = 1 / qnorm(0.75))
+  modifyList(exact_or(y, scale, beta, {
+    window <- sparsity(off_basis(r, p), q)
+    reach <- window$width * window$slope
+    zero <- abs(r) < 1e-9 * scale
+    inside <- ifelse(zero, 1 - (1 - 2 * window$width) * p / sum(zero), abs(r) <= reach * (1 + 1e-9))
+    f <- inside / (2 * reach) * (1 + p * (1 - 2 * window$width) / (2 * window$width * n))
+    bread <- solve(crossprod(x, f * x), tol = 0)
+    object <- quantreg::rq(y ~ x - 1, tau = q, method = if (n <= 20000) "br" else "fn")
+    object$coefficients[] <- beta
+    object$residuals <- r
+    list(
+      coefficients = beta, scale = scale, weights = pmin(1, scale / abs(r)),
+      psi = ifelse(zero, 0, q - (r < 0)), slope = scale * f,
+      sandwich = q * (1 - q) * bread %*% crossprod(x) %*% bread,
+      iid = q * (1 - q) * window$slope^2 * solve(crossprod(x), tol = 0),
+      ker = tryCatch(summary(object, se = "ker", covariance = TRUE)$cov, error = as_warning)
+    )
+  }), list(objective = objective))
+}
+
+constrained_cov <- function(x, slope_variance, mean_variance) {
+  inverse <- solve(crossprod(x), tol = 0)
+  v <- inverse %*% colSums(x)
+  reach <- sum(colSums(x) * v)
+  slope_variance * (inverse - tcrossprod(v) / reach) + nrow(x) * mean_variance * tcrossprod(v) / reach^2
+}
+
+# Boscovich's estimate: L1 in the null space of the constraint, by quantreg.
+boscovich_fit <- function(x, y, start) {
+  n <- nrow(x)
+  p <- ncol(x)
+  a <- colSums(x)
+  beta <- a * sum(y) / sum(a^2)
+  signs <- sign(y - x %*% beta)
+  if (p > 1) {
+    free <- qr.Q(qr(a), complete = TRUE)[, -1, drop = FALSE]
+    fit <- simplex(x %*% free, drop(y - x %*% beta), 0.5)
+    beta <- beta + drop(free %*% fit$coefficients)
+    signs <- 2 * fit$dual - 1
+  }
+  multiplier <- -sum(crossprod(x, signs) * a) / sum(a^2)
+  # Another solution must meet the constraint, so it is put back on it.
+  if (!is.null(start)) beta <- start + a * sum(y - x %*% start) / sum(a^2)
+  r <- drop(y - x %*% beta)
+  exact_or(y, max(abs(r)), beta, {
+    scale <- mad(off_basis(r, p - 1), center = 0, constant = 1 / qnorm(0.75))
+    if (scale < 1e-9 * mean(abs(r))) scale <- mean(abs(r))
+    w <- 2 / sparsity(off_basis(r, p - 1), min(max((1 - mean(signs)) / 2, 1 / n), 1 - 1 / n))$slope
+    variance <- sum(r^2) / (n - p)
+    reach <- sum(a * solve(crossprod(x), a, tol = 0))
+    list(
+      coefficients = beta, scale = scale, objective = sum(abs(r)), weights = pmin(1, scale / abs(r)),
+      multiplier = multiplier, iid = constrained_cov(x, (1 - multiplier^2) / w^2, variance),
+      symmetry = multiplier * sqrt(reach / (1 - 2 * w * mean(abs(r)) + w^2 * mean(r^2)))
+    )
+  })
+}
+
+# The general form, by optim over the directions that the constraint leaves free.
+constrained_fit <- function(x, y, norm, constraint, scale, start) {
+  absolute <- list(rho = function(u) abs(u) * scale)
+  norm <- if (is.null(norm)) absolute else norm_functions(norm)
+  phi <- if (is.null(constraint)) identity else local({
+    weight <- norm_functions(constraint)$weight
+    function(u) u * weight(u)
+  })
+  lift <- lm.fit(x, rep(1, nrow(x)))$coefficients
+  free <- qr.Q(qr(lift), complete = TRUE)[, -1, drop = FALSE] * scale
+  restored <- function(t) {
+    beta <- start + drop(free %*% t)
+    r <- drop(y - x %*% beta)
+    beta + lift * uniroot(function(a) sum(phi((r - a * drop(x %*% lift)) / scale)), c(-0.1, 0.1) * scale, extendInt = "downX", tol = 1e-14 * scale)$root
+  }
+  objective <- function(t) sum(norm$rho(drop(y - x %*% restored(t)) / scale))
+  t <- numeric(ncol(free))
+  if (length(t)) {
+    sizes <- 1e-3 / sqrt(colMeans((x %*% free / scale)^2))
+    lower <- optim(t, objective, control = list(parscale = sizes, reltol = 1e-14, warn.1d.NelderMead = FALSE))
+    if (lower$value < objective(t) * (1 - 1e-7)) t <- lower$par
+  }
+  list(coefficients = restored(t), objective = objective(t))
+}

@@ -1,0 +1,77 @@
+"""The GM-estimates, their leverage weights and the modified residuals."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import sm_robust as smr
+from r_reference import session
+from r_reference.checks.covariance import check_covariance
+from r_reference.checks.trimmed import check_lms
+from r_reference.norms import in_r
+from r_reference.regression import Comparison
+from r_reference.report import EQUATION, Report
+from sm_robust.covariance import CovarianceResults
+from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.inference.modified import columns_of
+from sm_robust.inputs.variables import complete_rows
+
+
+def check_gm(fit: smr.RLMResults) -> Report:
+    if fit.exact_fit:
+        return check_lms(_start(fit))
+    method: Any = fit.method
+    comparison, start = Comparison(fit, "Velilla's equations"), _start(fit)
+    report, v = comparison.report, fit.details["leverage_weights"]
+    if isinstance(method.start, smr.methods.LMS):
+        report.include("start", check_lms(start))
+    if isinstance(method.leverage, str):
+        _check_leverage(comparison, method.leverage, v)
+    answer = comparison.ask(
+        "gm_fit", norm=in_r(method.norm), v=v, start=comparison.for_r(comparison.other_params("start")),
+        steps=method.steps, schweppe=method.name == "Schweppe", fallback_scale=start.scale / comparison.y_unit,
+    )  # fmt: skip
+    if "rlm" in answer:
+        theirs = comparison.params({"coefficients": answer["rlm"]})
+        report.compare("root", fit.params[comparison.kept], theirs, "rlm", floor=comparison.natural)
+    _check_modified(comparison, answer)
+    return comparison.finish(answer, EQUATION)
+
+
+def _start(fit: Any) -> smr.RLMResults:
+    model, method = fit.model, smr.methods.resolve(fit.method.start)
+    solution = method.solve(model.problem, np.random.default_rng(0))
+    return smr.RLMResults(model, method, solution, method.default_cov_type, {}, None)
+
+
+def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> None:
+    found = regressor_scatter(comparison.fit.model.exog[:, comparison.kept], estimator, np.random.default_rng(0))
+    if found is None:
+        comparison.report.compare("leverage weights", v, np.ones(len(v)), EQUATION)
+        return
+    scatter, table = found
+    name = estimator if estimator == "hybrid" else estimator.upper()
+    result = CovarianceResults(name, {"search": "pooled"}, complete_rows(pd.DataFrame(table)), scatter)
+    comparison.report.include(name, check_covariance(result))
+    # Beyond 2,000 rows the search depends on the seed, which the fit does not keep.
+    if len(v) <= 2000:
+        x, (center, shape) = scatter.columns(table)[1:].T, scatter.moments(scatter.estimate.root)
+        center = (center - scatter.centers) / scatter.spreads
+        theirs = session.call("leverage_weights", x=x, center=center, scatter=shape)["v"]
+        comparison.report.compare("leverage weights", v, theirs, EQUATION, floor=1.0)
+
+
+def _check_modified(comparison: Comparison, answer: dict[str, Any]) -> None:
+    fit, model = comparison.fit, comparison.fit.model
+    if comparison.clipped:
+        return
+    terms = fit.modified_terms()
+    columns = np.cumsum(comparison.kept)[[j for j in columns_of(model, terms) if comparison.kept[j]]]
+    roots = np.sqrt(np.ones(len(comparison.y)) if model.var_weights is None else model.var_weights)
+    theirs = session.call(
+        "modified_residuals", x=comparison.x, r=comparison.y - comparison.x @ answer["coefficients"],
+        columns=columns, constant=roots * model.k_constant,
+    )  # fmt: skip
+    ours = fit.modified_resid(terms, standardized=True)
+    comparison.report.compare("modified residuals", ours, theirs["modified"], EQUATION, floor=1.0)

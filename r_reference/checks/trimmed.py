@@ -1,0 +1,36 @@
+"""LTS against robustbase, and LMS against MASS."""
+
+from typing import Any
+
+import numpy as np
+
+from r_reference.regression import Comparison
+from r_reference.report import EQUATION, Report
+from sm_robust import RLMResults
+from sm_robust.scale.corrections import coverage
+
+
+def check_lts(fit: RLMResults) -> Report:
+    method: Any = fit.method
+    comparison = Comparison(fit, "ltsReg")
+    n, p = comparison.x.shape
+    h, fraction = coverage(method.h, n, p)
+    options = {"h": h, "fraction": fraction, "reweight": method.reweight}
+    options["constant"] = fit.model.data.const_idx is not None
+    options["subsets"] = int(np.clip(3e8 / (n * p * p), 500, 5000))
+    answer = comparison.searched(
+        lambda start: comparison.ask("lts_fit", start=start, **options), comparison.other_params("raw")
+    )
+    return comparison.finish(answer)
+
+
+def check_lms(fit: RLMResults) -> Report:
+    method: Any = fit.method
+    comparison = Comparison(fit, "lqs")
+    h, _ = coverage(method.h, *comparison.x.shape)
+    answer = comparison.searched(lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params)
+    report = comparison.finish(answer)
+    if "bound" in answer:
+        bound = answer["bound"] * comparison.y_unit**2
+        report.compare("narrowest strip on these rows", fit.objective, bound, EQUATION, tolerance=1e-3)
+    return report

@@ -1,0 +1,105 @@
+"""Velilla's partially modified residuals."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from sm_robust.inputs.tables import listed
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import prepare
+from sm_robust.linalg.products import residuals
+from sm_robust.linalg.rank import leverages
+from sm_robust.linalg.standardize import centers_and_spreads
+from sm_robust.scale.rules import paper_mad
+from sm_robust.search.descent import precise_least_squares
+
+# A term is added while a column of it is more correlated than this with the residuals.
+TREND = 0.25
+
+
+def term_columns(model: Any) -> dict[Any, list[int]]:
+    """The columns of each term but the constant. Without a formula, a column is a term."""
+    names, info = model.exog_names, getattr(model.data, "design_info", None)
+    groups = {name: [name] for name in names}
+    if info is not None:
+        groups = {term: info.column_names[part] for term, part in info.term_name_slices.items()}
+    places = {name: j for j, name in enumerate(names) if j != model.data.const_idx}
+    columns = {term: [places[name] for name in group if name in places] for term, group in groups.items()}
+    return {term: group for term, group in columns.items() if group}
+
+
+def columns_of(model: Any, terms: Sequence[Any] | str) -> list[int]:
+    known = {name: [j] for j, name in enumerate(model.exog_names)} | term_columns(model)
+    spelled = {"".join(str(name).split()): columns for name, columns in known.items()}
+    keys = ["".join(str(term).split()) for term in ([terms] if isinstance(terms, str) else terms)]
+    if unknown := [key for key in keys if key not in spelled]:
+        raise ValueError(f"The model has no term {listed(unknown)}. Its terms are {listed(list(term_columns(model)))}.")
+    return sorted({j for key in keys for j in spelled[key]})
+
+
+def projected(model: Any, values: Array, columns: list[int]) -> Array:
+    """The least-squares residuals of `values` on these columns, and on the model's constant."""
+    parts = [np.ones((len(values), model.k_constant)), model.exog[:, columns]]
+    design = np.hstack(parts)
+    if not design.any():
+        return values
+    problem = prepare(values, design, model.var_weights)
+    return residuals(problem.columns, problem.y, precise_least_squares(problem)) * problem.resid_units
+
+
+def trends(model: Any, resid: Array) -> Array:
+    """The size of each column's correlation with the residuals."""
+    table = np.column_stack([model.exog, resid])
+    table -= table.mean(axis=0)
+    table /= np.abs(table).max(axis=0) + 1e-300
+    table /= np.linalg.norm(table, axis=0) + 1e-300
+    return np.abs(table[:, -1] @ table[:, :-1])
+
+
+def chosen_terms(model: Any, resid: Array) -> list[Any]:
+    """Add the term with the strongest trend, until none is left."""
+    left, chosen = term_columns(model), []
+    while left:
+        strengths = trends(model, projected(model, resid, columns_of(model, chosen)))
+        term = max(left, key=lambda term: strengths[left[term]].max())
+        if strengths[left.pop(term)].max() <= TREND:
+            break
+        chosen.append(term)
+    return chosen
+
+
+def standardized(model: Any, values: Array, scale: float) -> Array:
+    """Residuals over scale sqrt(1 - h). A row of leverage 1 has none, and gets 0."""
+    problem = model.problem
+    room = 1 - leverages(problem.columns, np.ones(problem.n))
+    weighted = values * np.sqrt(1.0 if model.var_weights is None else model.var_weights)
+    return np.where(room > 1e-10, weighted / np.sqrt(np.maximum(room, 1e-10)), 0.0) / scale
+
+
+def modified_resid(fit: Any, terms: Sequence[Any] | str, standardize: bool) -> Array:
+    model = fit.model
+    values = projected(model, fit.resid, columns_of(model, terms))
+    if not standardize:
+        return values
+    scale = paper_mad(fit.solution.resid) * model.problem.y_unit
+    if not scale > 1e-9 * fit.scale or fit.exact_fit:
+        raise ValueError("Most residuals are equal, so their MAD is 0 and cannot standardise them.")
+    return standardized(model, values, scale)
+
+
+def residual_array(
+    fit: Any, terms: Sequence[Any] | str
+) -> tuple[dict[str, tuple[Array, Array]], dict[Any, Array]]:
+    """Three kinds of standardised residual with their fitted values, and the regressors to show."""
+    model, names = fit.model, [terms] if isinstance(terms, str) else list(terms)
+    classical = projected(model, fit.resid, list(range(len(fit.params))))
+    deviation = np.sqrt(np.mean(standardized(model, classical, fit.scale or 1.0) ** 2)) * (fit.scale or 1.0)
+    kinds = {
+        "Least squares": (standardized(model, classical, deviation or 1.0), model.endog - classical),
+        fit.method.name: (fit.sresid if fit.scale else fit.resid, fit.fittedvalues),
+        f"Modified\n({listed(names, 2) or 'constant'})": (modified_resid(fit, names, not fit.exact_fit), fit.fittedvalues),
+    }
+    strengths = trends(model, fit.resid) + ~centers_and_spreads(model.exog)[2]
+    shown = sorted(j for j in np.argsort(-strengths, kind="stable")[:4] if np.ptp(model.exog[:, j]))
+    return kinds, {model.exog_names[j]: model.exog[:, j] for j in shown}

@@ -1,0 +1,228 @@
+"""Boscovich's estimator: L1 with residuals that sum to zero, and its general form."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.optimize import brentq, minimize_scalar
+from scipy.special import ndtr
+from statsmodels.robust.norms import LeastSquares, RobustNorm
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.linalg.products import moments, residuals
+from sm_robust.linalg.rank import inverse_root
+from sm_robust.methods.base import Method, Solution, check_norm, exact_solution
+from sm_robust.methods.density import off_basis, sparsity
+from sm_robust.methods.l1 import NOT_UNIQUE, absolute_weights, residual_scale, vertex_residuals
+from sm_robust.norms import Asymmetric, efficiency
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.scale.rules import FIXED, ScaleRule
+from sm_robust.search.descent import Schedule, descend
+from sm_robust.search.simplex import Vertex, regression_quantile
+
+
+@dataclass(frozen=True)
+class Boscovich(Method):
+    """Minimise sum(abs(r)) subject to sum(r) = 0 (Koenker and Bassett 1985).
+
+    The slopes have L1's precision, and the fit predicts the mean, not the median. The
+    result has the Lagrange `multiplier`, and `symmetry_test()`. The `objective` is
+    sum(abs(r)), or sum(rho(r / s)) with a norm.
+
+    Parameters
+    ----------
+    norm
+        Minimise the sum of this norm's rho in place of abs(r).
+    constraint
+        Make the sum of this norm's psi zero in place of the sum of r. Both norms
+        take r / s, with the MAD of the L1 fit as s.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> arcs = smr.datasets.load("arcs")
+    >>> fit = smr.rlm("arc ~ sin2_latitude", arcs, method="boscovich").fit()
+    >>> fit.params.round(3).tolist()
+    [51.0, 692.283]
+    """
+
+    norm: RobustNorm | None = None
+    constraint: RobustNorm | None = None
+
+    name = "Boscovich"
+    scale_name = "MAD"
+    default_cov_type = "iid"
+    own_cov_types = ("iid",)
+    general_cov_types = ("bootstrap",)
+
+    def __post_init__(self) -> None:
+        for norm in (self.norm, self.constraint):
+            if norm is not None:
+                check_norm(norm)
+
+    @property
+    def objective_power(self) -> int:  # type: ignore[override]
+        return int(self.norm is None)
+
+    @property
+    def fitted_norm(self) -> RobustNorm:
+        return self.norm or Asymmetric(0.5)
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return 0.0
+
+    def efficiency_at(self, n: int, p: int) -> float:
+        return 2 / math.pi if self.norm is None else efficiency(self.norm)
+
+    @property
+    def _linear(self) -> bool:
+        return self.constraint is None or type(self.constraint) is LeastSquares
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        x, y = problem.columns, problem.y
+        if self._linear and max(np.abs(y).max(), x.max(), -x.min()) > 1e12:
+            raise ValueError(
+                "A value lies over 1e12 median deviations out, and the mean that Boscovich's "
+                "estimator fits would lose every other row to rounding. Use method='l1'."
+            )
+        beta, scale = np.zeros(problem.p), 1.0
+        if self.norm is not None or not self._linear:
+            vertex = regression_quantile(problem, 0.5)
+            beta, resid = vertex.beta, vertex_residuals(problem, vertex.beta, vertex)
+            scale = residual_scale(resid, vertex) or float(np.abs(resid).mean())
+            if scale <= problem.resolution:
+                return exact_solution(problem, beta)
+        beta, found, converged = self._minimum(problem, beta, scale)
+        resid = vertex_residuals(problem, beta, found if self._linear else None)
+        if np.abs(resid).max() <= 100 * problem.resolution:
+            return exact_solution(problem, beta)
+        if found is not None and self._linear:
+            scale = residual_scale(resid, found) or float(np.abs(resid).mean())
+        return self._solution(problem, beta, resid, scale, found, converged)
+
+    def _constraint(self, resid: Array, scale: float) -> tuple[Array, Array]:
+        """Each row's psi, and its slope."""
+        if self._linear:
+            return resid / scale, np.ones(len(resid))
+        _, weights, slope = terms(loss_of(self.constraint), resid, scale)
+        return weights * resid / scale, slope
+
+    def _objective(self, resid: Array, scale: float) -> float:
+        return float(np.abs(resid).sum() if self.norm is None else terms(loss_of(self.norm), resid, scale)[0].sum())
+
+    def _linearised(self, rows: Rows, beta: Array, scale: float) -> tuple[Array, Vertex | None, bool]:
+        """The minimum on the constraint's tangent plane, with one coefficient eliminated."""
+        resid = residuals(rows.columns, rows.y, beta)
+        psi, slope = self._constraint(resid, scale)
+        normal = moments(rows.columns, slope)
+        j = int(np.argmax(np.abs(normal).round(6)))
+        if abs(normal[j]) < 1e-9 * rows.n:
+            raise ValueError("No coefficient moves the constraint. Give the model a constant.")
+        rest, shift = np.arange(rows.p) != j, scale * psi.sum() / normal[j]
+        columns = rows.columns[rest]
+        columns -= (normal[rest] / normal[j])[:, None] * rows.columns[j]
+        reduced = rows.with_columns(columns, rows.discrete[rest], resid - shift * rows.columns[j])
+        vertex, change, converged = None, np.zeros(rows.p), True
+        if self.norm is None:
+            vertex = regression_quantile(reduced, 0.5)
+            change[rest], converged = vertex.beta, vertex.converged
+        elif rest.any():
+            end = descend(reduced, loss_of(self.norm), ScaleRule(FIXED), change[rest], scale, Schedule())
+            change[rest], converged = end.beta, end.converged
+        change[j] = shift - normal @ change / normal[j]
+        return beta + change, vertex, converged
+
+    def _minimum(self, rows: Rows, beta: Array, scale: float) -> tuple[Array, Vertex | None, bool]:
+        if self._linear:
+            return self._linearised(rows, beta, scale)
+        # Search along the way to each linearised minimum, always back on the constraint.
+        root = inverse_root(rows.columns, np.ones(rows.n))
+        lift = root.T @ (root @ rows.columns.sum(axis=1))
+        lifted = lift @ rows.columns
+
+        def restored(beta: Array) -> Array:
+            resid, reach = residuals(rows.columns, rows.y, beta), scale / 8
+
+            def total(t: float) -> float:
+                return float(self._constraint(resid - t * lifted, scale)[0].sum())
+
+            while total(-reach) * total(reach) > 0 and reach < 1e6 * scale:
+                reach *= 2
+            return beta + brentq(total, -reach, reach, xtol=1e-15 * scale) * lift
+
+        def objective(beta: Array) -> float:
+            return self._objective(residuals(rows.columns, rows.y, beta), scale)
+
+        beta = restored(beta)
+        for _ in range(300):
+            target, vertex, _ = self._linearised(rows, beta, scale)
+            way = target - beta
+            trial = restored(target)
+            if not objective(trial) < objective(beta):
+                along = minimize_scalar(
+                    lambda t, beta=beta, way=way: objective(restored(beta + t * way)),
+                    bounds=(0, 1), method="bounded", options={"xatol": 1e-10},
+                )  # fmt: skip
+                trial = restored(beta + along.x * way)
+            if np.abs(way).max() < 1e-9 * scale or not objective(trial) < objective(beta):
+                return (trial if np.abs(way).max() < 1e-6 * scale else beta), vertex, True
+            beta = trial
+        return beta, vertex, False
+
+    def _solution(
+        self, rows: Rows, beta: Array, resid: Array, scale: float, vertex: Vertex | None, converged: bool
+    ) -> Solution:
+        n, p = rows.n, rows.p
+        phi, phi_slope = self._constraint(resid, scale)
+        if vertex is None:
+            _, weights, slope = terms(loss_of(self.norm), resid, scale)
+            psi = weights * resid / scale
+        else:
+            psi, weights = 2 * vertex.duals, absolute_weights(resid, scale)
+            below = float(np.clip((1 - psi.mean()) / 2, 1 / n, 1 - 1 / n))
+            slope = np.full(n, 2 * scale / sparsity(off_basis(resid, p - 1), below))
+        normal = moments(rows.columns, phi_slope)
+        multiplier = float(-(moments(rows.columns, psi) @ normal) / (normal @ normal))
+        # A step of half a scale smooths over the kinks of the constraint's psi.
+        up, down = (self._constraint(resid + step * scale, scale)[1].mean() for step in (0.5, -0.5))
+        w, m = slope.mean() + multiplier * (up - down), phi_slope.mean()
+        score = np.where(resid < 0, -1.0, 1.0) if vertex else psi
+        details: dict[str, Any] = {
+            "multiplier": multiplier,
+            "unique": vertex is None or vertex.unique,
+            # The paper's H / w^2 and s^2, and n Var(lambda) if the multiplier's limit is zero.
+            "slope_variance": (1 - multiplier**2 if vertex and self._linear else (score + multiplier * phi_slope).var()) / w**2,
+            "mean_variance": phi @ phi / (n - p) / m**2,
+            "multiplier_variance": float(np.mean((score - w * phi / m) ** 2) / m**2),
+        }
+        _, _, reach = _constant_fit(rows)
+        details["symmetry"] = multiplier * math.sqrt(reach / max(details["multiplier_variance"], 1e-12))
+        objective, pivots = self._objective(resid, scale), vertex.pivots if vertex else 1
+        return Solution(beta, scale, objective, resid, weights, psi, slope, converged, pivots, details)
+
+    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        """(H / w^2)(D^-1 - E) + s^2 E, over n, where E picks out the mean."""
+        root, unit, reach = _constant_fit(problem)
+        slopes, mean = (math.sqrt(solution.details[name]) for name in ("slope_variance", "mean_variance"))
+        change = mean * math.sqrt(problem.n / reach) - slopes
+        return solution.scale * root.T @ (slopes * np.eye(problem.p) + change * np.outer(unit, unit))
+
+    def notes(self, details: dict[str, Any]) -> list[str]:
+        if "symmetry" not in details:
+            return []
+        z = details["symmetry"]
+        test = (
+            f"Symmetry test: multiplier {details['multiplier']:.4g}, z = {z:.3f}, "
+            f"p = {2 * ndtr(-abs(z)):.3g}."
+        )
+        return [test] if details["unique"] else [test, NOT_UNIQUE]
+
+
+def _constant_fit(rows: Rows) -> tuple[Array, Array, float]:
+    """The whitening root, the unit direction of the constraint, and 1'H 1 (n with a constant)."""
+    root = inverse_root(rows.columns, np.ones(rows.n))
+    direction = root @ rows.columns.sum(axis=1)
+    reach = float(direction @ direction)
+    return root, direction / math.sqrt(reach), reach

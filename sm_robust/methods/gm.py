@@ -1,0 +1,150 @@
+"""Generalised M-estimates, which also limit the pull of a row's leverage."""
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from statsmodels.robust.norms import Hampel, HuberT, RobustNorm
+
+from sm_robust.covariance.leverage import SOLVERS, weights_from_distances
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem
+from sm_robust.linalg.products import residuals
+from sm_robust.linalg.rank import inverse_root
+from sm_robust.methods.base import Method, Solution, check_norm, resolve
+from sm_robust.methods.lms import LMS
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.scale.rules import paper_mad
+
+MOST_STEPS = 2000
+
+
+@dataclass(frozen=True)
+class _GeneralisedM(Method):
+    norm: RobustNorm
+    steps: int | None
+    start: str | Method = field(default_factory=LMS)
+    leverage: str | ArrayLike = "mve"
+
+    objective_power = 0
+    scale_name = "MAD of the start"
+    row_options = ("leverage",)
+
+    def __post_init__(self) -> None:
+        check_norm(self.norm)
+        resolve(self.start)
+        if self.steps is not None and self.steps not in range(1, MOST_STEPS):
+            raise ValueError(f"steps must be a positive integer, or None to converge; got {self.steps!r}.")
+        if isinstance(self.leverage, str) and self.leverage not in SOLVERS:
+            raise ValueError(f"leverage must be one of {', '.join(map(repr, SOLVERS))}, or a weight for each row.")
+
+    @property
+    def fitted_norm(self) -> RobustNorm:
+        return self.norm
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return resolve(self.start).breakdown_point(n, p)
+
+    def efficiency_at(self, n: int, p: int) -> None:
+        return None
+
+    @abstractmethod
+    def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
+        """By row: rho, the weight, the score's slope, and the slope that a step uses."""
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        start = resolve(self.start).solve(problem, rng)
+        if start.exact_fit:
+            return start
+        v = self._leverage_weights(problem, rng)
+        scale = paper_mad(start.resid)
+        # With few rows, most residuals of LMS are equal.
+        scale = scale if scale > 1e-6 * start.scale else start.scale
+        beta, resid, x, converged = start.beta, start.resid, problem.columns, self.steps is not None
+        for steps in range(1, (self.steps or MOST_STEPS) + 1):  # noqa: B007
+            _, weights, _, curvature = self._terms(resid, scale, v)
+            # Newton's steps can cycle, and reweighting cannot.
+            reweighting = self.steps is None or not curvature.sum() > 0
+            root = inverse_root(x, weights if reweighting else np.maximum(curvature, 0))
+            pull = root @ (x @ (weights * resid))
+            beta = beta + pull @ root
+            resid = residuals(x, problem.y, beta)
+            if self.steps is None and np.linalg.norm(pull) < 1e-10 * scale + problem.resolution:
+                converged = True
+                break
+        rho, weights, slope, _ = self._terms(resid, scale, v)
+        return Solution(
+            beta, scale, float(rho.sum()), resid, weights, weights * resid / scale, slope,
+            converged, steps, {"leverage_weights": v}, {"start": start.beta},
+        )  # fmt: skip
+
+    def _leverage_weights(self, problem: Problem, rng: np.random.Generator) -> Array:
+        if isinstance(self.leverage, str):
+            return weights_from_distances(problem.exog[:, ~problem.aliased], self.leverage, rng)
+        v = np.asarray(self.leverage, dtype=float)
+        if v.shape != (problem.n,) or not ((v >= 0) & (v <= 1)).all() or not v.any():
+            raise ValueError("leverage must hold a weight from 0 to 1 for each row.")
+        return np.maximum(v, 1e-150)
+
+
+@dataclass(frozen=True)
+class Mallows(_GeneralisedM):
+    """The Mallows GM-estimate of Simpson, Ruppert and Carroll (1992), as Velilla sets it.
+
+    With leverage weights v and u = r / s, each step adds
+    [mean(psi'(u)) X'VX]^-1 s sum(v psi(u) x). The scale s is 1.483 times the MAD of the
+    start's residuals. Converged, it is R's `MASS::rlm(weights = v, wt.method = "case")`.
+
+    Parameters
+    ----------
+    norm
+        Any statsmodels norm.
+    steps
+        How many steps to take. None goes on to the root of sum(v psi(u) x).
+    start
+        The method, or its name, that gives the start and the scale.
+    leverage
+        The `estimator` of `smr.leverage_weights`, or a weight from 0 to 1 for each row.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> fit = smr.rlm("score ~ age", smr.datasets.load("gesell"), method="mallows").fit()
+    >>> fit.params.round(3).tolist()
+    [101.901, -0.476]
+    """
+
+    norm: RobustNorm = field(default_factory=lambda: Hampel(1.5, 3.0, 8.0))
+    steps: int | None = 3
+
+    name = "Mallows"
+
+    def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
+        rho, weights, slope = terms(loss_of(self.norm), resid, scale)
+        return v * rho, v * weights, v * slope, v * slope.mean()
+
+
+@dataclass(frozen=True)
+class Schweppe(_GeneralisedM):
+    """The Schweppe GM-estimate of Coakley and Hettmansperger (1993), as Velilla sets it.
+
+    With u = r / (v s), each step adds [X' diag(psi'(u)) X]^-1 s sum(v psi(u) x). A
+    leverage point with a small residual keeps its weight. The options are `Mallows`'.
+
+    >>> import sm_robust as smr
+    >>> fit = smr.rlm("score ~ age", smr.datasets.load("gesell"), method="schweppe").fit()
+    >>> fit.params.round(3).tolist()
+    [107.991, -1.068]
+    """
+
+    norm: RobustNorm = field(default_factory=HuberT)
+    steps: int | None = 1
+
+    name = "Schweppe"
+
+    def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
+        with np.errstate(over="ignore"):
+            rho, weights, slope = terms(loss_of(self.norm), np.clip(resid / v, -1e250, 1e250), scale)
+        return v * (v * rho), weights, slope, slope

@@ -1,0 +1,113 @@
+"""Least absolute deviations, and regression quantiles."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+from statsmodels.robust.norms import RobustNorm
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.linalg.products import residuals, weighted_gram
+from sm_robust.linalg.rank import inverse_root
+from sm_robust.linalg.select import median_size
+from sm_robust.methods.base import Method, Solution, exact_solution
+from sm_robust.methods.density import kernel_densities, off_basis, sparsity, window_densities
+from sm_robust.norms import Asymmetric
+from sm_robust.scale.rules import NORMAL_QUARTILE
+from sm_robust.search.simplex import Vertex, regression_quantile
+
+NOT_UNIQUE = "The optimum is not unique. This is one of the vertices that reach it."
+
+
+@dataclass(frozen=True)
+class L1(Method):
+    """The exact L1 fit, or another regression quantile (Koenker and Bassett 1978).
+
+    It minimises 2 sum(r (quantile - [r < 0])), the result's `objective`, which at the
+    median is sum(abs(r)). In R: `quantreg::rq`. The result's `unique` says whether any
+    other fit is as good. A bad leverage point can carry it away.
+
+    The covariances are "sandwich", the default; "iid", which takes the errors to be
+    alike; and "ker", quantreg's sandwich, whose intervals are too wide. All estimate
+    the density at the Hall-Sheather bandwidth.
+
+    >>> import sm_robust as smr
+    >>> stack = smr.datasets.load("stackloss")
+    >>> fit = smr.rlm("loss ~ air_flow + temperature + acid", stack, method="l1").fit()
+    >>> round(fit.objective, 5)
+    42.08116
+    """
+
+    quantile: float = 0.5
+
+    name = "L1"
+    scale_name = "MAD"
+    default_cov_type = "sandwich"
+    own_cov_types = ("sandwich", "iid", "ker")
+    general_cov_types = ("HC0", "HC1", "cluster", "HAC", "bootstrap")
+
+    def __post_init__(self) -> None:
+        if not 0 < self.quantile < 1:
+            raise ValueError(f"quantile must lie between 0 and 1; got {self.quantile!r}.")
+
+    @property
+    def fitted_norm(self) -> RobustNorm:
+        return Asymmetric(self.quantile)
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return 0.0
+
+    def efficiency_at(self, n: int, p: int) -> float:
+        q = self.quantile
+        return math.exp(-(ndtri(q) ** 2)) / (2 * math.pi * q * (1 - q))
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        q, vertex = self.quantile, regression_quantile(problem, self.quantile)
+        resid = vertex_residuals(problem, vertex.beta, vertex)
+        whole = problem.uncut(resid, vertex.beta)
+        objective = float(np.abs(whole).sum() + (2 * q - 1) * whole.sum())
+        details: dict[str, Any] = {"unique": vertex.unique}
+        scale = residual_scale(resid, vertex)
+        if scale == 0:
+            return replace(exact_solution(problem, vertex.beta), objective=objective, details=details)
+        psi = np.where(resid > 0, q, (q - 1) * (resid < 0))
+        slope = scale * window_densities(resid, problem.p, q)
+        return Solution(
+            vertex.beta, scale, objective, resid, absolute_weights(resid, scale), psi, slope,
+            vertex.converged, vertex.pivots, details,
+        )  # fmt: skip
+
+    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        """q (1 - q) A^-1 X'X A^-1, with A = sum(f x x'), where "iid" has one f for all."""
+        q, x, ones = self.quantile, problem.columns, np.ones(problem.n)
+        spread, root = math.sqrt(q * (1 - q)), inverse_root(x, ones)
+        if cov_type == "iid":
+            return spread * sparsity(off_basis(solution.resid, problem.p), q) * root.T
+        ker = cov_type == "ker"
+        bread = inverse_root(x, solution.scale * kernel_densities(solution.resid, q) if ker else solution.slope)
+        variances, axes = np.linalg.eigh(bread @ weighted_gram(x, ones) @ bread.T)
+        return spread * solution.scale * bread.T @ (axes * np.sqrt(np.maximum(variances, 0)))
+
+    def notes(self, details: dict[str, Any]) -> list[str]:
+        return [] if details["unique"] else [NOT_UNIQUE]
+
+
+def vertex_residuals(rows: Rows, beta: Array, vertex: Vertex | None) -> Array:
+    """Residuals, with exact zeros for the rows that the fit passes through."""
+    resid = residuals(rows.columns, rows.y, beta)
+    if vertex is not None:
+        resid[np.abs(resid) <= 10 * rows.resolution] = resid[vertex.basis] = 0.0
+    return resid
+
+
+def residual_scale(resid: Array, vertex: Vertex) -> float:
+    """The MAD about zero, off the basis. Zero if most of those rows lie on the plane too."""
+    return median_size(off_basis(resid, len(vertex.basis))) / NORMAL_QUARTILE
+
+
+def absolute_weights(resid: Array, scale: float) -> Array:
+    """psi(u) / u for the absolute value, capped at 1."""
+    return scale / np.maximum(np.abs(resid), scale)

@@ -1,0 +1,133 @@
+"""Least trimmed squares."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from statsmodels.robust.norms import RobustNorm, TrimmedMean
+
+from sm_robust.covariance.tuning import truncation_factor
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem
+from sm_robust.linalg.products import residuals
+from sm_robust.linalg.select import smallest_marks
+from sm_robust.methods.base import Method, Solution, exact_solution
+from sm_robust.scale.corrections import coverage, lts_factor
+from sm_robust.search.descent import fit_subsets
+from sm_robust.search.funnel import Effort
+from sm_robust.search.least_trimmed import SquaresSearch, stacked
+from sm_robust.search.windows import least_variance_window
+
+# Reweighting keeps the rows within the central 97.5% of a normal.
+KEPT = 0.975
+CUT = float(ndtri((1 + KEPT) / 2))
+
+
+@dataclass(frozen=True)
+class LTS(Method):
+    """Least trimmed squares (Rousseeuw 1984).
+
+    It minimises the sum of the h smallest squared residuals, which is the result's
+    `objective`. In R: `robustbase::ltsReg`.
+
+    Parameters
+    ----------
+    h
+        The number of rows, or a fraction from 0.5 to 1.0. By default (n + p + 1) // 2.
+    reweight
+        Finish with least squares on the rows within 2.24 scales of that fit.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> fit = smr.rlm("light ~ temperature", smr.datasets.load("stars"), method="lts").fit()
+    >>> fit.params.round(2).tolist()
+    [-8.5, 3.05]
+    """
+
+    h: float | None = None
+    reweight: bool = True
+
+    name = "LTS"
+    objective_power = 2
+    scale_name = "trimmed"
+
+    @property
+    def fitted_norm(self) -> RobustNorm:
+        return TrimmedMean(round(CUT, 5))
+
+    def breakdown_point(self, n: int, p: int) -> float:
+        return trimmed_breakdown(self.h, n, p)
+
+    def efficiency_at(self, n: int, p: int) -> float:
+        return 1 / self._variance(coverage(self.h, n, p)[0] / n)
+
+    def error_inflation(self, n: int, p: int) -> float:
+        # Fitted to normal samples. The raw fit is more efficient in them than in the limit.
+        excess = 2 * p / n if self.reweight else 1.5 * p / n - 1.15 / n ** (1 / 3)
+        return 1 + excess * min(2.3 * (1 - coverage(self.h, n, p)[0] / n), 1.0)
+
+    def _variance(self, share: float) -> float:
+        """The asymptotic variance at the normal. Reweighting inherits some of the raw fit's."""
+        raw = truncation_factor(share, 1) / share
+        if not self.reweight:
+            return raw
+        edge = KEPT - KEPT / truncation_factor(KEPT, 1)
+        return (KEPT + edge + edge**2 * raw) / KEPT**2
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        n, p = problem.n, problem.p
+        h, fraction = checked_coverage(self.h, n, p)
+        raw = _lowest(problem, h, rng)
+        resid = residuals(problem.columns, problem.y, raw)
+        weights = smallest_marks(resid * resid, h)
+        objective = float((weights * resid) @ resid)
+        if math.sqrt(objective / h) <= problem.resolution:
+            return exact_solution(problem, raw)
+        has_constant = problem.constant is not None
+        variance = objective / h * truncation_factor(h / n, 1)
+        beta, scale = raw, math.sqrt(variance) * lts_factor(False, n, p, has_constant, fraction)
+        if self.reweight:
+            weights = (np.abs(resid) <= CUT * scale).astype(float)
+            beta = fit_subsets(problem.columns, problem.y, weights[None] > 0, raw)[0]
+            resid, kept = residuals(problem.columns, problem.y, beta), weights.sum()
+            scale = math.sqrt((weights * resid) @ resid / (kept - 1) * truncation_factor(kept / n, 1))
+            scale *= lts_factor(True, n, p, has_constant, fraction) if kept < n else 1.0
+        # Rows at the cut come and go with the fit, which flattens the objective.
+        share = KEPT if self.reweight else h / n
+        naive = 1 / truncation_factor(share, 1) / share
+        slope = weights * math.sqrt(naive / self._variance(h / n))
+        psi = weights * resid / scale
+        return Solution(beta, scale, objective, resid, weights, psi, slope, other_betas={"raw": raw})
+
+
+def checked_coverage(h: float | None, n: int, p: int) -> tuple[int, float]:
+    if h is None and n <= 2 * p:
+        raise ValueError(
+            f"Too few rows: n = {n} for p = {p} coefficients. A fit to half of the rows needs "
+            "n > 2 p, or its scale is an artefact. Use method='mm', or choose h."
+        )
+    return coverage(h, n, p)
+
+
+def trimmed_breakdown(h: float | None, n: int, p: int) -> float:
+    size = coverage(h, n, p)[0]
+    return min(n - size + 1, size - p + 1) / n
+
+
+def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
+    search = SquaresSearch(h, problem.n, problem.resolution)
+    beta = search.run(problem, rng).points[0] if problem.p > (problem.shift is not None) else np.zeros(1)
+    # For given slopes the best intercept can be found exactly.
+    while problem.shift is not None:
+        resid = residuals(problem.columns, problem.y, beta)
+        ordered = np.sort(resid)
+        window = ordered[least_variance_window(ordered, h) :][:h]
+        squares = np.partition(resid * resid, h - 1)[:h]
+        if not window.var() < squares.mean() * (1 - 1e-9) - problem.resolution**2:
+            break
+        change = window.mean() * problem.shift[None]
+        search.refine(stacked(problem, beta), change, Effort.CONVERGE)
+        beta = beta + change[0]
+    return beta

@@ -1,0 +1,109 @@
+"""The search for the h rows with the least residual sum of squares."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sm_robust.linalg.cholesky import factorize, solve
+from sm_robust.linalg.compiled import Array, jitable, kernel
+from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.products import add_multiple, dot, residuals, weighted_gram
+from sm_robust.linalg.select import smallest_marks
+from sm_robust.norms.losses import TRIMMED, Loss
+from sm_robust.search.descent import fit_subsets
+from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.levels import move_levels
+from sm_robust.search.sampling import nested_samples
+from sm_robust.search.starts import pooled_starts
+from sm_robust.search.trimming import TrimmedSearch
+
+
+@kernel
+def _squared(resid: Array) -> Array:
+    for i in range(len(resid)):
+        resid[i] *= resid[i]
+    return resid
+
+
+@kernel
+def _refit(gram: Array, base: Array, beta: Array) -> None:
+    """Move `beta` to least squares, from the Gram matrix of [X, y] plus `base`."""
+    p, moment = len(beta), np.empty(len(beta))
+    add_multiple(gram.reshape(-1), 1.0, base.reshape(-1))
+    for j in range(p):
+        moment[j] = gram[j, p] - dot(gram[j, :p], beta)
+    factorize(gram, p)
+    add_multiple(beta, 1.0, solve(gram, moment))
+
+
+@jitable
+def concentrate(columns: Array, base: Array, h: int, beta: Array, steps: int) -> float:
+    """Refit to the h smallest residuals. Returns the root of their mean square."""
+    p, total = len(beta), math.inf
+    for step in range(steps + 1):
+        squares = _squared(residuals(columns[:p], columns[p], beta))
+        marks = smallest_marks(squares, h)
+        last, total = total, dot(squares, marks) + base[p, p]
+        for j in range(p):
+            total += beta[j] * (dot(base[j, :p], beta) - 2 * base[j, p])
+        if step == steps or not total < last * (1 - 1e-12):
+            break
+        _refit(weighted_gram(columns, marks), base, beta)
+    return math.sqrt(max(total, 0.0) / h)
+
+
+@kernel
+def _concentrate_each(columns: Array, base: Array, h: int, betas: Array, steps: int) -> Array:
+    scales = np.empty(len(betas))
+    for k in range(len(betas)):
+        scales[k] = concentrate(columns, base, h, betas[k], steps)
+    return scales
+
+
+def stacked(rows: Rows, beta: Array | None = None) -> Array:
+    """The regressors above the response, or above its residuals from `beta`."""
+    return np.vstack([rows.columns, rows.y if beta is None else residuals(rows.columns, rows.y, beta)])
+
+
+@dataclass(frozen=True)
+class SquaresSearch(TrimmedSearch):
+    """The objective of least trimmed squares. A point is a vector of coefficients."""
+
+    resolution: float
+
+    regression = True
+
+    def steps_compiled(self, columns: Array, base: Array, h: int, points: Array, steps: int) -> Array:
+        scales = _concentrate_each(columns, base, h, points, steps)
+        return scales * (scales > self.resolution)
+
+    def steps_threaded(self, columns: Array, base: Array, h: int, point: Array, steps: int) -> float:
+        scale = concentrate(columns, base, h, point, steps)
+        return scale * (scale > self.resolution)
+
+    def sizes(self, columns: Array, point: Array) -> Array:
+        return _squared(residuals(columns[:-1], columns[-1], point))
+
+    def point_of(self, columns: Array, marks: Array, near: Array) -> Array:
+        return fit_subsets(columns[:-1], columns[-1], marks[None] > 0, near)[0]
+
+    def run(self, rows: Rows, rng: np.random.Generator, polish: bool = True) -> Minima:
+        sample, *larger = nested_samples(rows, rng)
+        starts, columns = pooled_starts(sample, rng), stacked(sample)
+        minima = self.funnel(columns, starts, self.finalists(columns, len(starts)))
+        # Sums of squares keep their digits once a good fit is taken out of the response.
+        origin, rows = minima.points[0], [sample, *larger][-1]
+        samples = [stacked(part, origin) for part in larger]
+        columns = samples[-1] if samples else stacked(sample, origin)
+        minima = self.through(samples, replace(minima, points=minima.points - origin))
+        if rows.discrete.sum() > 1:
+            shifted = rows.with_columns(rows.columns, rows.discrete, columns[-1])
+            minima = move_levels(self, columns, shifted, minima, lambda beta, _: self._cut(columns, beta))
+        if polish:
+            minima = self.polish(columns, minima, rng)
+        return replace(minima, points=minima.points + origin)
+
+    def _cut(self, columns: Array, beta: Array) -> tuple[Loss, float]:
+        """Whatever lowers the squares capped at the h-th lowers the trimmed sum too."""
+        return Loss(TRIMMED, 1.0), math.sqrt(np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1])
