@@ -3,7 +3,7 @@ PYTHON ?= python3
 DEMO := .envs/demo
 OLDEST := .envs/oldest
 R := .envs/r
-PYTEST := -m pytest -q -n 2
+PYTEST := -m pytest -q -n 2 --dist loadgroup
 
 # Two test processes on two cores: BLAS threads would only compete.
 test: export OPENBLAS_NUM_THREADS = 1
@@ -35,7 +35,7 @@ $(R)/ready: pyproject.toml tools/r_environment.py
 	$(PYTHON) -m venv .envs/installer
 	.envs/installer/bin/python -m pip install -q "py-rattler>=0.20,<1"
 	.envs/installer/bin/python tools/r_environment.py $(R)
-	$(R)/bin/python -m pip install -q -e ".[r,test,lint]" "statsmodels==0.15.*"
+	$(R)/bin/python -m pip install -q -e ".[r,test,lint,ecosystem]" "statsmodels==0.15.*"
 	touch $@
 
 $(OLDEST)/ready: pyproject.toml

@@ -12,7 +12,15 @@ import warnings
 
 from benchmarks.tables import TABLES, write
 
-MODULES = ("speed", "overheads", "regression_quality", "covariance_quality", "paper_studies")
+MODULES = (
+    "speed",
+    "overheads",
+    "regression_quality",
+    "covariance_quality",
+    "paper_studies",
+    "inference_quality",
+    "univariate_speed",
+)
 
 
 def main() -> None:

@@ -66,9 +66,9 @@ def planted_found(estimator: Estimator, n: int, p: int, samples: int) -> float:
 def search_table() -> pd.DataFrame:
     rows = {
         name: {
-            f"spread {spread}{', whitened' * whitened}": f"{success(estimator, spread, whitened):.0%}"
+            f"spread {spread}{', whitened' * white}": f"{success(estimator, spread, white):.0%}"
             for spread in (1, 0.1)
-            for whitened in (False, True)
+            for white in (False, True)
         }
         for name, estimator in ESTIMATORS.items()
     }

@@ -1,3 +1,14 @@
+value_of <- function(value) {
+  force(value)
+  function() value
+}
+
+time_loop <- function(code, x) {
+  f <- eval(parse(text = code))
+  samples <- asplit(x, 1)
+  list(seconds = min(replicate(2, system.time(for (v in samples) f(c(v)))[["elapsed"]])))
+}
+
 l1_peer <- function(x, y, method) {
   fit <- quantreg::rq.fit(x, y, method = method)
   function() sum(abs(y - x %*% fit$coefficients))
@@ -25,6 +36,8 @@ peers <- list(
   rq.br = function(x, y) if (nrow(x) <= 20000) l1_peer(x, y, "br") else stop("too slow"),
   rq.fn = function(x, y) l1_peer(x, y, "fn"),
   rq.pfn = function(x, y) l1_peer(x, y, "pfn"),
+  Qn = function(x, y) value_of(robustbase::Qn(x)),
+  Sn = function(x, y) value_of(robustbase::Sn(x)),
   covMcd = function(x, y) {
     fit <- robustbase::covMcd(x)
     function() fit$crit

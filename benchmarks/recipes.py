@@ -71,3 +71,9 @@ def shifted_data(
         variances, axes = np.linalg.eigh(np.cov(x.T))
         x = (x - x.mean(axis=0)) @ (axes / np.sqrt(variances)) @ axes.T
     return x, bad
+
+
+def grouped_data(groups: int, size: int, seed: int = 0) -> pd.DataFrame:
+    """`leverage_data` with two regressors, cut into groups."""
+    y, x = leverage_data(groups * size, 3, seed)
+    return pd.DataFrame({"y": y, "x1": x[:, 1], "x2": x[:, 2], "group": np.arange(len(y)) // size})

@@ -67,7 +67,10 @@ RACES = {
         range(1, 6),
         {
             "QuantReg": (lambda y, x: sm.QuantReg(y, x).fit().bse, range(6)),
-            "QuantileRegressor": (lambda y, x: QuantileRegressor(alpha=0).fit(x[:, 1:], y), range(4)),
+            "QuantileRegressor": (
+                lambda y, x: QuantileRegressor(alpha=0).fit(x[:, 1:], y),
+                range(4),
+            ),
         },
     ),
     "boscovich": Race(lambda y, x: regression("boscovich")(y, x) * np.nan, L1_PEERS, range(1, 6)),
@@ -148,5 +151,7 @@ def gm() -> pd.DataFrame:
         y, x = leverage_data(n, p)
         calls = {name: partial(regression(name), y, x) for name in ("lms", "mallows", "schweppe")}
         calls["leverage weights"] = partial(smr.leverage_weights, x)
-        rows[f"{n:,} x {p}"] = {f"{name}, ms": ms(best_time(call)[0]) for name, call in calls.items()}
+        rows[f"{n:,} x {p}"] = {
+            f"{name}, ms": ms(best_time(call)[0]) for name, call in calls.items()
+        }
     return by_row(rows, "n x p")

@@ -33,6 +33,12 @@ def r_time(peer: str, x: Any, y: Any = None) -> tuple[float, float]:
     return answer["seconds"][0], answer["objective"][0]
 
 
+def r_loop_time(code: str, samples: Any) -> float:
+    """The time of a loop that calls an R function on each row."""
+    _load_peers()
+    return session.call("time_loop", code=code, x=samples)["seconds"][0]
+
+
 def r_best(peer: str, x: Any, y: Any = None) -> float:
     """A peer's lowest objective over ten seeds."""
     _load_peers()

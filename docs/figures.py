@@ -25,7 +25,9 @@ def rocke():
 
 
 def gesell():
-    return smr.rlm("score ~ age", smr.datasets.load("gesell"), method="mallows").fit().plot_residuals()
+    return (
+        smr.rlm("score ~ age", smr.datasets.load("gesell"), method="mallows").fit().plot_residuals()
+    )
 
 
 def salinity():
@@ -33,7 +35,18 @@ def salinity():
     return smr.rlm(formula, smr.datasets.load("salinity"), method="mallows").fit().plot_residuals()
 
 
-FIGURES = [bushfire, rocke, gesell, salinity]
+def stigler():
+    return smr.compare_estimators(*smr.datasets.stigler()).plot()
+
+
+def norms():
+    family = smr.norms
+    return smr.plots.compare_norms(
+        [family.HuberT(), family.TukeyBiweight(), family.LQQ(), family.Optimal(), family.AMT()]
+    )
+
+
+FIGURES = [stigler, norms, bushfire, rocke, gesell, salinity]
 
 if __name__ == "__main__":
     for draw in FIGURES:

@@ -4,9 +4,9 @@ from typing import Any
 
 from statsmodels.robust.norms import RobustNorm
 
-from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference import checks
 from r_reference.checks.covariance import check_covariance
+from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference.report import AGREES, BETTER, DIFFERS, Report
 from r_reference.session import RUnavailableError, versions
 from sm_robust import RLMResults

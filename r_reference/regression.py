@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import median_abs_deviation
+from statsmodels.stats.sandwich_covariance import kernel_dict
 
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
@@ -30,10 +31,12 @@ class Comparison:
         self.report = Report(f"{fit.method.name} estimate beside {peer}")
         self.kept = np.array([name not in fit.aliased for name in model.exog_names])
         self.names = [name for name in model.exog_names if name not in fit.aliased]
-        table = self._standardized(np.column_stack([model.exog[:, self.kept], model.endog]))
+        table = self._standardized(
+            model.repeat(np.column_stack([model.exog[:, self.kept], model.endog]))
+        )
         if model.var_weights is not None:
-            typical = np.median(model.var_weights)
-            table *= np.sqrt(model.var_weights / typical)[:, None]
+            typical = np.median(model.repeat(model.var_weights))
+            table *= np.sqrt(model.repeat(model.var_weights) / typical)[:, None]
             self.y_unit *= np.sqrt(typical)
         self.x, self.y = table[:, :-1], table[:, -1]
 
@@ -91,7 +94,8 @@ class Comparison:
         return float(answer["objective"][0] * self.y_unit**self.fit.method.objective_power)
 
     def searched(
-        self, solve: Callable[[Array | None], dict[str, Any]], start: Any, tie: float = TOLERANCE) -> dict[str, Any]:
+        self, solve: Callable[[Array | None], dict[str, Any]], start: Any, tie: float = TOLERANCE
+    ) -> dict[str, Any]:
         """R's own search, or R from our solution if that is as good and lies elsewhere."""
         try:
             answer = solve(None)
@@ -113,7 +117,12 @@ class Comparison:
         self.report.notes.append("The table shows R started from our solution.")
         return solve(self.for_r(start))
 
-    def finish(self, answer: dict[str, Any], source: str | None = None, objective_tolerance: float = TOLERANCE) -> Report:
+    def finish(
+        self,
+        answer: dict[str, Any],
+        source: str | None = None,
+        objective_tolerance: float = TOLERANCE,
+    ) -> Report:
         """Compare all that R's answer holds."""
         fit, compare, source = self.fit, self.report.compare, source or self.peer
         errors, errors_source = self._errors(answer, source)
@@ -127,10 +136,16 @@ class Comparison:
             )
         compare("scale", fit.scale, answer["scale"] * self.y_unit, source)
         if "weights" in answer:
-            compare("weights", fit.weights, answer["weights"], source, floor=1.0)
+            compare("weights", fit.model.repeat(fit.weights), answer["weights"], source, floor=1.0)
         # An unbounded objective counts the very size of the values that were cut off.
         if not (self.clipped and fit.objective > GROSS * self.y_unit**fit.method.objective_power):
-            compare("objective", fit.objective, self.objective(answer), source, tolerance=objective_tolerance)
+            compare(
+                "objective",
+                fit.objective,
+                self.objective(answer),
+                source,
+                tolerance=objective_tolerance,
+            )
         return self.report
 
     def _errors(self, answer: dict[str, Any], source: str) -> tuple[Array | None, str]:
@@ -138,13 +153,19 @@ class Comparison:
         if cov_type in answer:
             covariance = answer[cov_type]
             source = {"lmrob": source, "ker": "summary.rq"}.get(cov_type, EQUATION)
-        elif "psi" in answer and cov_type not in self.fit.method.own_cov_types:
+        elif "psi" in answer and cov_type not in (*self.fit.method.own_cov_types, "bootstrap"):
+            kwds = self.fit.cov_kwds
             rows = {"psi": answer["psi"], "slope": answer["slope"], "w": answer["weights"]}
             sandwich = session.call(
-                "sandwich", x=self.x, scale=answer["scale"], type=cov_type, **rows
+                "sandwich",
+                x=self.x,
+                scale=answer["scale"],
+                type=cov_type,
+                kwds=_sandwich_keywords(cov_type, kwds),
+                **rows,
             )
             covariance, source = sandwich["cov"], EQUATION
-            if cov_type == "HC4":
+            if cov_type in ("HC4", "cluster", "HAC"):
                 covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
         elif cov_type == "none" or self.fit.exact_fit:
             return None, source
@@ -152,3 +173,14 @@ class Comparison:
             self.report.notes.append("R gave no standard errors to compare.")
             return None, source
         return self.errors(covariance), source
+
+
+def _sandwich_keywords(cov_type: str, kwds: dict[str, Any]) -> dict[str, Any]:
+    keywords = {
+        "correct": bool(kwds.get("use_correction", cov_type == "cluster")),
+        "groups": kwds.get("groups"),
+    }
+    if cov_type == "HAC":
+        window = kwds.get("weights_func", kwds.get("kernel", "bartlett"))
+        keywords["window"] = (window if callable(window) else kernel_dict[window])(kwds["maxlags"])
+    return keywords

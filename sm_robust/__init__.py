@@ -1,24 +1,37 @@
 """Robust statistics for statsmodels users."""
 
-from sm_robust import covariance, datasets, exceptions, location, methods, norms, scale
+import importlib
+from typing import Any
+
+from sm_robust import covariance, datasets, exceptions, location, methods, norms, plots, scale
 from sm_robust.comparison import compare_estimators
-from sm_robust.plots.norms import plot_norms
 from sm_robust.covariance import leverage_weights
+from sm_robust.formula_api import rlm
+from sm_robust.groups import fit_groups
 from sm_robust.model import RLM
 from sm_robust.results import RLMResults
 
 __version__ = "0.1.0"
 
-rlm = RLM.from_formula
-
 __all__ = [
     "RLM",
     "RLMResults",
+    "compare_estimators",
     "covariance",
     "datasets",
     "exceptions",
-    "leverage_weights", "compare_estimators", "location", "plot_norms", "methods",
+    "fit_groups",
+    "leverage_weights",
+    "location",
+    "methods",
     "norms",
+    "plots",
     "rlm",
     "scale",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name == "sklearn":
+        return importlib.import_module("sm_robust.sklearn")
+    raise AttributeError(f"module 'sm_robust' has no attribute {name!r}")

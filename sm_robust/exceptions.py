@@ -6,6 +6,7 @@ __all__ = [
     "AliasedColumnsWarning",
     "ConvergenceWarning",
     "ExactFitWarning",
+    "FailedGroupsWarning",
     "UndeterminedLevelWarning",
 ]
 
@@ -16,6 +17,10 @@ class AliasedColumnsWarning(ModelWarning):
 
 class ExactFitWarning(ModelWarning):
     """So many rows lie on one hyperplane that the robust scale is zero."""
+
+
+class FailedGroupsWarning(ModelWarning):
+    """Some groups could not be fitted. `failures` says why."""
 
 
 class UndeterminedLevelWarning(ModelWarning):

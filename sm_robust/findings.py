@@ -10,6 +10,7 @@ from sm_robust.exceptions import (
 )
 from sm_robust.inference.levels import undetermined_levels
 from sm_robust.inputs.tables import listed
+from sm_robust.methods import Solution
 
 
 class Finding(NamedTuple):
@@ -17,11 +18,11 @@ class Finding(NamedTuple):
     message: str
 
 
-def findings_of(fit: Any) -> list[Finding]:
+def findings_of(fit: Any, solution: Solution | None) -> list[Finding]:
     model, findings = fit.model, []
     if not fit.converged:
         message = (
-            f"The fit did not converge in {fit.solution.iterations} steps. "
+            f"The fit did not converge in {fit.fit_history['iteration']} steps. "
             "Raise maxiter, or leave it at its default."
         )
         findings.append(Finding(ConvergenceWarning, message))
@@ -33,8 +34,14 @@ def findings_of(fit: Any) -> list[Finding]:
         findings.append(Finding(AliasedColumnsWarning, message))
     if fit.exact_fit:
         findings.append(Finding(ExactFitWarning, _exact_fit(fit)))
-    elif model.problem.discrete.sum() > (model.problem.constant is not None) and (
-        levels := undetermined_levels(model.sample, model.design, fit.solution)
+    elif (
+        solution
+        and _has_central_levels(fit)
+        and (
+            levels := undetermined_levels(
+                model.sample, model.design, model.collapse(solution.resid) / solution.scale
+            )
+        )
     ):
         message = (
             f"The data do not determine {listed(levels)}. Other values of the coefficient fit "
@@ -42,6 +49,14 @@ def findings_of(fit: Any) -> list[Finding]:
         )
         findings.append(Finding(UndeterminedLevelWarning, message))
     return findings
+
+
+def _has_central_levels(fit: Any) -> bool:
+    """Whether there are dummies, and the fit should run through the middle of each level."""
+    problem = fit.model.problem
+    return getattr(fit.method, "quantile", 0.5) == 0.5 and problem.discrete.sum() > (
+        problem.constant is not None
+    )
 
 
 def _exact_fit(fit: Any) -> str:

@@ -16,8 +16,8 @@ from statsmodels.robust.norms import RobustNorm
 from statsmodels.robust.scale import HuberScale
 
 from sm_robust import methods, storage
-from sm_robust.inference.covariance import checked_cov_type
-from sm_robust.inputs.formula import Design, from_formula
+from sm_robust.inference.covariance import checked_cov_type, group_codes
+from sm_robust.inputs.formula import Design, callers_environment, from_formula
 from sm_robust.inputs.sample import MOST_COLUMNS, Sample, from_arrays
 from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem, prepare
@@ -25,6 +25,8 @@ from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.results import RLMResults
 from sm_robust.search.descent import least_squares
+
+MOST_REPEATED = 500_000_000
 
 
 class RLM(stock.RLM):
@@ -46,6 +48,8 @@ class RLM(stock.RLM):
     var_weights
         Each row's precision: its error has variance scale^2 / weight. A row of
         weight zero is absent.
+    freq_weights
+        How many times each row counts. The fit is that of the repeated rows.
     hasconst
         Whether to count a constant in the degrees of freedom. By default, look.
 
@@ -61,12 +65,21 @@ class RLM(stock.RLM):
     __module__ = "sm_robust"
 
     def __init__(
-        self, endog: Any, exog: Any, M: RobustNorm | None = None, missing: str = "none", *,
-        method: str | methods.Method | None = None, var_weights: Any = None,
+        self,
+        endog: Any,
+        exog: Any,
+        M: RobustNorm | None = None,
+        missing: str = "none",
+        *,
+        method: str | methods.Method | None = None,
+        var_weights: Any = None,
+        freq_weights: Any = None,
         hasconst: bool | None = None,
-    ) -> None:  # fmt: skip
-        chosen = _chosen_method(method, M)
-        sample = from_arrays(endog, exog, missing, {"var_weights": var_weights})
+    ) -> None:
+        chosen = chosen_method(method, M)
+        sample = from_arrays(
+            endog, exog, missing, {"var_weights": var_weights, "freq_weights": freq_weights}
+        )
         labelled = [
             part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)
         ]
@@ -76,31 +89,44 @@ class RLM(stock.RLM):
 
     @classmethod
     def from_formula(
-        cls, formula: str, data: Any, subset: Any = None, drop_cols: Sequence[str] | None = None,
-        M: RobustNorm | None = None, missing: str = "drop", *,
-        method: str | methods.Method | None = None, var_weights: Any = None,
-        hasconst: bool | None = None, eval_env: int | patsy.EvalEnvironment | None = None,
-    ) -> "RLM":  # fmt: skip
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        drop_cols: Sequence[str] | None = None,
+        M: RobustNorm | None = None,
+        missing: str = "drop",
+        *,
+        method: str | methods.Method | None = None,
+        var_weights: Any = None,
+        freq_weights: Any = None,
+        hasconst: bool | None = None,
+        eval_env: int | patsy.EvalEnvironment | None = None,
+    ) -> "RLM":
         """Make the model from a patsy formula and a pandas or Polars frame.
 
         Rows with missing values are dropped, and so are levels that have no rows.
         Weights may be a column's name; a series is matched by its index. `subset`,
         `drop_cols` and `eval_env` are statsmodels', and the rest are as in `RLM`.
         """
-        chosen = _chosen_method(method, M)
-        if eval_env == -1:
-            eval_env = patsy.EvalEnvironment([{}])
-        elif not isinstance(eval_env, patsy.EvalEnvironment):
-            # statsmodels counts its default, the caller's frame, as 1.
-            eval_env = patsy.EvalEnvironment.capture(max(eval_env or 1, 1))
-        weights = {"var_weights": var_weights}
+        chosen = chosen_method(method, M)
+        eval_env = callers_environment(eval_env)
+        weights = {"var_weights": var_weights, "freq_weights": freq_weights}
         sample, design, index = from_formula(formula, data, eval_env, missing, weights, subset)
         if drop_cols is not None and len(drop_cols):
             kept = [j for j, name in enumerate(sample.names) if name not in drop_cols]
             names = [sample.names[j] for j in kept]
             sample = dataclasses.replace(sample, exog=sample.exog[:, kept], names=names)
+        return cls.from_sample(sample, design, _matched(chosen, sample, index), index, hasconst)
+
+    @classmethod
+    def from_sample(
+        cls, sample: Sample, design: Design | None, method: methods.Method,
+        given_index: pd.Index | None, hasconst: bool | None = None,
+    ) -> "RLM":  # fmt: skip
+        """Make the model from data that have been checked."""
         model = cls.__new__(cls)
-        model._attach(sample, design, _matched(chosen, sample, index), index)
+        model._attach(sample, design, method, given_index)
         model._count(hasconst)
         return model
 
@@ -120,10 +146,18 @@ class RLM(stock.RLM):
         self.data.ynames, self.data.xnames = sample.y_name, list(sample.names)
         self.sample, self.design, self.given_index = sample, design, given_index
         self.method, self.M = method, method.fitted_norm
-        self.var_weights = sample.weights.get("var_weights")
+        self.var_weights, self.freq_weights = map(
+            sample.weights.get, ("var_weights", "freq_weights")
+        )
         self.__dict__.update(cov=None, scale_est=None, scale=None, weights=None)
-        self._init_keys = ["method", "var_weights"]
-        self._data_attr += ["weights", "var_weights", "data.orig_endog", "data.orig_exog"]
+        self._init_keys = ["method", "var_weights", "freq_weights"]
+        self._data_attr += [
+            "weights",
+            "var_weights",
+            "freq_weights",
+            "data.orig_endog",
+            "data.orig_exog",
+        ]
         if design is not None:
             self.formula = self.data.formula = design.formula
             self.data.frame = design.frame
@@ -133,6 +167,13 @@ class RLM(stock.RLM):
 
     def _count(self, hasconst: bool | None) -> None:
         n, width = self.sample.exog.shape
+        if self.freq_weights is not None:
+            n = int(self.freq_weights.sum())
+            if n * width > MOST_REPEATED:
+                raise ValueError(
+                    f"freq_weights repeat the rows, and {n:,} rows of {width} columns are past the "
+                    f"limit of {MOST_REPEATED:,} entries. If they are precisions, use var_weights."
+                )
         if width > MOST_COLUMNS:
             raise ValueError(f"The design has {width} columns, and the limit is {MOST_COLUMNS}.")
         rank = self.problem.p if n > 0 else width
@@ -154,8 +195,21 @@ class RLM(stock.RLM):
     def problem(self) -> Problem:
         """The data in the standard form that the methods solve."""
         if self.exog is None:
-            raise ValueError("This needs the data, which remove_data has dropped.")
-        return prepare(self.sample.y, self.sample.exog, self.var_weights)
+            raise ValueError(
+                "This needs the rows in memory, but they were removed or are in a Dask frame."
+            )
+        weights = None if self.var_weights is None else self.repeat(self.var_weights)
+        return prepare(self.repeat(self.sample.y), self.repeat(self.sample.exog), weights)
+
+    def repeat(self, values: np.ndarray) -> np.ndarray:
+        """Values by row of the data, as values by row of the problem."""
+        return self.sample.repeat(values)
+
+    def collapse(self, values: np.ndarray) -> np.ndarray:
+        """The reverse of `repeat`."""
+        if self.freq_weights is None:
+            return values
+        return values[np.cumsum(self.freq_weights).astype(np.intp) - 1]
 
     @cached_property
     def normalized_cov_params(self) -> Array:
@@ -180,7 +234,9 @@ class RLM(stock.RLM):
         ----------
         cov_type, cov_kwds
             The covariance of the coefficients. The default, "HC4", allows unequal
-            variances. "lmrob" is R's, and "H1" to "H3" are statsmodels'.
+            variances. "cluster" takes `groups` and "HAC" takes `maxlags`, as in
+            statsmodels. There are also "HC0" to "HC3", "bootstrap", R's "lmrob" and
+            statsmodels' "H1" to "H3". L1 and Boscovich have their own.
         use_t
             Whether tests use Student's t. They do, except with "H1" to "H3".
         rng
@@ -199,14 +255,19 @@ class RLM(stock.RLM):
             raise ValueError(f"conv must be 'dev', 'coefs', 'weights' or 'sresid'; got {conv!r}.")
         if cov is not None and cov_type is not None:
             raise ValueError("cov and cov_type are one option. Give only one of them.")
-        method = _with_options(
+        method = with_options(
             self.method, maxiter=maxiter, tol=tol, scale_est=self._scale_estimator(scale_est),
             update_scale=update_scale, start_params=start_params, start_scale=start_scale,
         )  # fmt: skip
         cov_kwds = dict(cov_kwds or {})
         cov_type = checked_cov_type(method, cov_type or cov, cov_kwds)
-        solution = method.solve(self.problem, np.random.default_rng(rng))
-        results = RLMResults(self, method, solution, cov_type, cov_kwds, use_t)
+        if cov_type == "cluster":
+            cov_kwds["groups"] = group_codes(
+                self.sample.matching(cov_kwds["groups"], self.given_index, "groups")
+            )
+        generator = np.random.default_rng(rng)
+        solution = method.solve(self.problem, generator)
+        results = RLMResults(self, method, solution, cov_type, cov_kwds, use_t, generator)
         self.cov, self.scale, self.weights = cov_type, results.scale, results.weights
         self.scale_est = results.fit_options["scale_est"]
         for category, message in results.findings:
@@ -248,7 +309,7 @@ class _ScaleFunction:
         return self.function(self.model, resid)
 
 
-def _chosen_method(method: str | methods.Method | None, norm: RobustNorm | None) -> methods.Method:
+def chosen_method(method: str | methods.Method | None, norm: RobustNorm | None) -> methods.Method:
     if norm is None:
         return methods.resolve("mm" if method is None else method)
     if method is None or (isinstance(method, str) and method.lower() == "m"):
@@ -262,11 +323,15 @@ def _chosen_method(method: str | methods.Method | None, norm: RobustNorm | None)
 def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:
     """The method, with its options by row cut down to the rows of the sample."""
     options = {name: getattr(method, name) for name in method.row_options}
-    matched = {name: sample.matching(value, index, name) for name, value in options.items() if np.ndim(value)}
+    matched = {
+        name: sample.matching(value, index, name)
+        for name, value in options.items()
+        if np.ndim(value)
+    }
     return dataclasses.replace(method, **matched) if matched else method
 
 
-def _with_options(method: methods.Method, **keywords: Any) -> methods.Method:
+def with_options(method: methods.Method, **keywords: Any) -> methods.Method:
     """The method with those of statsmodels' `fit` keywords that were given."""
     given = {name: value for name, value in keywords.items() if value is not None}
     if not given:
@@ -285,6 +350,6 @@ def _with_options(method: methods.Method, **keywords: Any) -> methods.Method:
 def _spans_constant(problem: Problem) -> bool:
     if problem.constant is not None:
         return True
-    ones = np.ones(problem.n) if problem.root_weights is None else problem.root_weights
+    ones = problem.level
     misses = residuals(problem.columns, ones, least_squares(problem.columns, ones))
     return bool(np.abs(misses).max() < 1e-8)

@@ -1,22 +1,20 @@
 """The results class: statsmodels' RLMResults, for every method."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import patsy
-from scipy.special import ndtr
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust import storage
+from sm_robust.analysis import Analysis
 from sm_robust.findings import Finding, findings_of
-from sm_robust.inference import modified
-from sm_robust.inference.hypotheses import TestResult
-from sm_robust.plots.residuals import plot_residual_array
 from sm_robust.inference.covariance import HUBER, covariance_root
+from sm_robust.inference.prediction import prediction
+from sm_robust.inputs.tables import as_floats, from_polars
 from sm_robust.linalg.compiled import Array
 from sm_robust.methods import Method, Solution
 from sm_robust.summary import summary, summary2
@@ -28,7 +26,7 @@ if TYPE_CHECKING:
 REJECTED = 1e-3
 
 
-class RLMResults(stock.RLMResults):
+class RLMResults(Analysis, stock.RLMResults):
     """A robust fit. It has all of statsmodels' `RLMResults`, and these besides.
 
     Attributes
@@ -54,25 +52,51 @@ class RLMResults(stock.RLMResults):
 
     def __init__(
         self, model: "RLM", method: Method, solution: Solution,
-        cov_type: str, cov_kwds: dict[str, Any], use_t: bool | None,
+        cov_type: str, cov_kwds: dict[str, Any], use_t: bool | None, rng: np.random.Generator,
     ) -> None:  # fmt: skip
-        problem = model.problem
-        self._begin(model, problem.params(solution.beta), solution.scale * problem.y_unit)
-        self.method, self.solution, self.weights = method, solution, solution.weights
-        self.objective = solution.objective * problem.y_unit**method.objective_power
-        self.details = solution.details
-        self.converged, self.exact_fit = solution.converged, solution.exact_fit
+        self._record(
+            model,
+            method,
+            solution.beta,
+            solution.scale,
+            solution.objective,
+            solution.converged,
+            solution.iterations,
+        )
+        self.solution, self.details = solution, solution.details
+        self.weights = model.collapse(solution.weights)
         self.n_rejected = int(np.count_nonzero(solution.weights < REJECTED))
+        root = covariance_root(model.problem, method, solution, cov_type, cov_kwds, rng)
+        self._record_covariance(root, cov_type, cov_kwds, use_t)
+        self.findings: list[Finding] = findings_of(self, solution)
+
+    def _record(
+        self,
+        model: "RLM",
+        method: Method,
+        beta: Array,
+        scale: float,
+        objective: float,
+        converged: bool,
+        iterations: int,
+    ) -> None:
+        problem = model.problem
+        self._begin(model, problem.params(beta), scale * problem.y_unit)
+        self.method, self.converged, self.exact_fit = method, converged, scale == 0
+        self.objective = objective * problem.y_unit**method.objective_power
         self.aliased = [model.exog_names[j] for j in np.flatnonzero(problem.aliased)]
+        self.fit_history = {"iteration": iterations, "params": [self.params], "scale": [self.scale]}
+
+    def _record_covariance(
+        self, root: Array, cov_type: str, cov_kwds: dict[str, Any], use_t: bool | None
+    ) -> None:
+        problem, method = self.model.problem, self.method
         self.cov = self.cov_type = cov_type
         self.cov_kwds, self.use_t = cov_kwds, cov_type not in HUBER if use_t is None else use_t
-        root = covariance_root(problem, method, solution, cov_type)
-        self.cov_params_default, self.bse = problem.covariance(root), problem.standard_errors(root)
-        self.fit_history = {
-            "iteration": solution.iterations,
-            "params": [self.params],
-            "scale": [self.scale],
-        }
+        if cov_type == "cluster" and cov_kwds.get("df_correction") is not False:
+            self.df_resid_inference = float(cov_kwds["groups"].max(axis=0).min())
+        self.cov_root, self.cov_params_default = problem.mapped_root(root), problem.covariance(root)
+        self.bse = problem.standard_errors(root)
         norm = type(method.fitted_norm).__name__
         self.fit_options = {
             "cov": cov_type,
@@ -80,7 +104,6 @@ class RLMResults(stock.RLMResults):
             "norm": norm,
             "conv": "coefs",
         }
-        self.findings: list[Finding] = findings_of(self)
 
     def _begin(self, model: "RLM", params: Array, scale: float) -> None:
         # RLMResults' own constructor would compute statsmodels' covariance.
@@ -102,10 +125,11 @@ class RLMResults(stock.RLMResults):
         return self.cov_params_default
 
     @cached_property
-    def resid(self) -> Array:
+    def resid(self) -> Array:  # type: ignore[override]
         """y less the fitted values."""
         problem = self.model.problem
-        return problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
+        resid = problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
+        return self.model.collapse(resid)
 
     @cached_property
     def sresid(self) -> Array:
@@ -121,9 +145,23 @@ class RLMResults(stock.RLMResults):
 
     def predict(self, exog: Any = None, transform: bool = True) -> Any:
         """The fitted values of new rows, or of the data."""
-        if exog is not None and transform and self.model.design is not None:
-            exog = storage.usable(self.model.design).new_rows(exog, self.model.exog_names)
-        return super().predict(exog, transform=False)
+        return super().predict(
+            None if exog is None else self._new_rows(exog, transform), transform=False
+        )
+
+    def _new_rows(self, exog: Any, transform: bool) -> Any:
+        exog, names = from_polars(exog), self.model.exog_names
+        if transform and self.model.design is not None:
+            return storage.usable(self.model.design).new_rows(exog, names)
+        if isinstance(exog, pd.DataFrame):
+            by_name = (
+                self.model.sample.index is not None
+                and exog.columns.is_unique
+                and set(names) <= set(exog.columns)
+            )
+            exog = exog[names] if by_name else exog
+            return pd.DataFrame(as_floats(exog, "exog"), exog.index)
+        return exog
 
     def wald_test(
         self, r_matrix: Any, cov_p: Array | None = None, invcov: Array | None = None,
@@ -146,63 +184,41 @@ class RLMResults(stock.RLMResults):
             raise ValueError(self.method.notes(self.details)[0])
         return super().cov_params(*args, **kwargs)
 
-    def _detail(self, name: str, owners: str) -> Any:
-        if name not in self.details:
-            kind = "an exact fit" if self.exact_fit else f"the {self.method.name} estimate"
-            raise AttributeError(f"{name} belongs to {owners}, and this is {kind}.")
-        return self.details[name]
+    def get_prediction(
+        self, exog: Any = None, transform: bool = True, weights: Any = None, row_labels: Any = None
+    ) -> Any:
+        """Predictions with `conf_int()` and `summary_frame()`, as for statsmodels' OLS.
 
-    @property
-    def unique(self) -> bool:
-        """Whether an L1 or Boscovich fit is the only one that reaches its objective."""
-        return self._detail("unique", "L1 and Boscovich fits")
-
-    @property
-    def multiplier(self) -> float:
-        """The lambda in sum(abs(r)) + lambda sum(r), of a Boscovich fit."""
-        return self._detail("multiplier", "Boscovich fits")
-
-    @property
-    def leverage_weights(self) -> Any:
-        """The weights that a GM-estimate gave to the rows' regressors."""
-        return self._by_row(self._detail("leverage_weights", "Mallows and Schweppe fits"))
-
-    def symmetry_test(self) -> TestResult:
-        """Test a Boscovich fit's errors for mean = median, by its multiplier."""
-        if "symmetry" not in self.details:
-            raise ValueError("The symmetry test needs method='boscovich', and residuals that are not all 0.")
-        z = self.details["symmetry"]
-        return TestResult("Symmetry: the errors' mean is their median", z, 2 * float(ndtr(-abs(z))), "normal")
-
-    def _by_row(self, values: Array) -> Any:
-        return self.model.data.wrap_output(values, how="rows")
-
-    def modified_terms(self) -> list[Any]:
-        """The terms that `modified_resid` chooses, in the order chosen."""
-        return modified.chosen_terms(self.model, self.resid)
-
-    def modified_resid(self, terms: Sequence[Any] | str | None = None, standardized: bool = False) -> Any:
-        """Velilla's partially modified residuals, which show no trend along `terms`.
-
-        They are the least-squares residuals of this fit's residuals on a constant and
-        the terms. With no terms given, the most correlated is added while any
-        correlation exceeds 0.25. A series has the terms in `attrs["terms"]`.
-        `standardized` divides by 1.483 MAD(r) sqrt(1 - h).
+        Intervals for new rows take the errors to be normal, with variance
+        scale^2 / `weights`. They are not meant to hold outliers.
         """
-        terms = self.modified_terms() if terms is None else terms
-        values = self._by_row(modified.modified_resid(self, terms, standardized))
-        if isinstance(values, pd.Series):
-            values.attrs["terms"] = [terms] if isinstance(terms, str) else list(terms)
-        return values
+        model = self.model
+        if exog is None:
+            exog, labels = (
+                model.problem.exog[model.collapse(np.arange(model.problem.n))],
+                model.sample.labels,
+            )
+            weights = model.var_weights if weights is None else weights
+        else:
+            exog = self._new_rows(exog, transform)
+            labels = exog.index if isinstance(exog, pd.DataFrame) else None
+            exog = as_floats(exog, "exog")
+            exog = (
+                exog.reshape(-1, 1)
+                if exog.ndim < 2 and len(self.params) == 1
+                else np.atleast_2d(exog)
+            )
+        return prediction(
+            self,
+            exog,
+            1.0 if weights is None else weights,
+            labels if row_labels is None else row_labels,
+        )
 
-    def plot_residuals(self, terms: Sequence[Any] | str | None = None) -> Any:
-        """A figure of least-squares, robust and modified residuals, with trend lines.
-
-        Each is drawn against the regressors (at most the four with the strongest
-        trends), the fitted values and the case number.
-        """
-        terms = self.modified_terms() if terms is None else terms
-        return plot_residual_array(*modified.residual_array(self, terms), self.model.sample.labels)
+    @property
+    def mse_resid(self) -> float:
+        """The squared scale, which statsmodels' plots take for the errors' variance."""
+        return self.scale**2
 
     def summary(
         self, yname: str | None = None, xname: list[str] | None = None, title: str | None = None,
@@ -220,12 +236,12 @@ class RLMResults(stock.RLMResults):
 
     def remove_data(self) -> None:
         """Drop everything that has a value for each row."""
-        _ = self.normalized_cov_params
+        _ = self.normalized_cov_params, self.rsquared
         super().remove_data()
         storage.forget_rows(self)
 
     @cached_property
-    def solution(self) -> Solution:
+    def solution(self) -> Solution:  # type: ignore[override]
         """The fit in the standard form of `model.problem`."""
         return storage.restored_solution(self)
 

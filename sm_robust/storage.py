@@ -31,7 +31,7 @@ _MODEL_FACTS = ("k_constant", "nobs", "df_model", "df_resid")
 _RESULT_FACTS = (
     "objective", "converged", "exact_fit", "n_rejected", "aliased", "cov", "cov_type", "cov_kwds",
     "use_t", "cov_params_default", "bse", "normalized_cov_params", "fit_history", "fit_options",
-    "weights", "resid", "details",
+    "weights", "resid", "details", "cov_root", "rsquared",
 )  # fmt: skip
 
 
@@ -60,13 +60,19 @@ def restore_model(model: Any, state: dict[str, Any]) -> None:
         model.endog = model.exog = model.data.endog = model.data.exog = None
 
 
-def results_state(fit: Any) -> dict[str, Any]:
-    state = {name: getattr(fit, name) for name in ("model", "params", "scale", *_RESULT_FACTS)}
+def results_state(fit: Any, with_rows: bool = True) -> dict[str, Any]:
+    names = ("model", "params", "scale", *_RESULT_FACTS)
+    state = {
+        name: getattr(fit, name) if with_rows or name not in ("weights", "resid") else None
+        for name in names
+    }
     return state | {
         "format": FORMAT,
+        "cov_kwds": {name: value for name, value in fit.cov_kwds.items() if not callable(value)},
         "method": _pack_method(fit.method),
+        "df_resid_inference": getattr(fit, "df_resid_inference", None),
         "findings": [(finding.category.__name__, finding.message) for finding in fit.findings],
-        "solution": None if fit.weights is None else _pack_solution(fit),
+        "solution": None if state["weights"] is None else _pack_solution(fit),
     }
 
 
@@ -77,6 +83,8 @@ def restore_results(fit: Any, state: dict[str, Any]) -> None:
         setattr(fit, name, state[name])
     fit.method, fit._stored_solution = _unpack_method(state["method"]), state["solution"]
     fit.findings = [Finding(getattr(exceptions, name), text) for name, text in state["findings"]]
+    if state["df_resid_inference"] is not None:
+        fit.df_resid_inference = state["df_resid_inference"]
     if fit.weights is None:
         fit.remove_data()
 
@@ -89,6 +97,7 @@ def _check_format(state: dict[str, Any]) -> None:
 def _pack_solution(fit: Any) -> dict[str, Any]:
     solution, problem = fit.solution, fit.model.problem
     return {
+        "weights": solution.weights,
         "psi": solution.psi,
         "slope": solution.slope,
         "other_params": {name: problem.params(beta) for name, beta in solution.other_betas.items()},
@@ -99,23 +108,43 @@ def restored_solution(fit: Any) -> Solution:
     """The solution of a loaded fit, in whatever standard form this release uses."""
     problem, stored = fit.model.problem, fit._stored_solution
     return Solution(
-        problem.beta(fit.params), fit.scale / problem.y_unit,
+        problem.beta(fit.params),
+        fit.scale / problem.y_unit,
         fit.objective / problem.y_unit**fit.method.objective_power,
-        problem.standard_resid(fit.resid), fit.weights, stored["psi"], stored["slope"],
-        fit.converged, fit.fit_history["iteration"], fit.details,
+        problem.standard_resid(fit.model.repeat(fit.resid)),
+        stored["weights"],
+        stored["psi"],
+        stored["slope"],
+        fit.converged,
+        fit.fit_history["iteration"],
+        fit.details,
         {name: problem.beta(params) for name, params in stored["other_params"].items()},
-    )  # fmt: skip
+    )
 
 
 def forget_rows(fit: Any) -> None:
     """Leave the fit and its model with what prediction and the summary need."""
-    model, sample = fit.model, fit.model.sample
-    vars(fit).pop("solution", None)
-    vars(model).pop("problem", None)
-    fit.details = {name: value for name, value in fit.details.items() if np.ndim(value) == 0}
+    model = fit.model
+    for name in ("solution", "_outlier_pvalues", "_leverage"):
+        vars(fit).pop(name, None)
+    fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}
+    fit.details = {
+        name: value for name, value in fit.details.items() if not isinstance(value, np.ndarray)
+    }
     by_row = {name: "mve" for name in fit.method.row_options if np.ndim(getattr(fit.method, name))}
     fit.method = model.method = dataclasses.replace(fit.method, **by_row)
-    fit.weights = fit.resid = fit.sresid = fit._stored_solution = model.given_index = None
+    fit.weights = fit.resid = fit.sresid = fit._stored_solution = None
+    forget_model_rows(model)
+
+
+def forget_model_rows(model: Any) -> None:
+    sample, model.given_index, model.var_weights, model.freq_weights = (
+        model.sample,
+        None,
+        None,
+        None,
+    )
+    vars(model).pop("problem", None)
     model.sample = dataclasses.replace(
         sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
         index=None if sample.index is None else pd.RangeIndex(0),
@@ -208,6 +237,7 @@ def _pack_design(design: Design) -> dict[str, Any]:
         "index": _pack_index(design.frame.index),
         "modules": modules,
         "values": values,
+        "transforms": design.transforms,
     }
 
 
@@ -225,7 +255,7 @@ def _unpack_design(packed: dict[str, Any]) -> Design:
     }
     index: Any = _unpack_index(packed["index"])
     frame = pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)
-    return Design(packed["formula"], frame, namespace)
+    return Design(packed["formula"], frame, namespace, packed["transforms"])
 
 
 def _pack_values(values: Any) -> dict[str, Any]:

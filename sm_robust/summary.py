@@ -18,7 +18,11 @@ def _norm(norm: Any) -> str:
     if isinstance(norm, Asymmetric) and norm.c == Asymmetric().c:
         return "absolute" if norm.quantile == 0.5 else f"quantile {norm.quantile:g}"
     family = COMPILED.get(type(norm))
-    tuning = f"({getattr(norm, family.constants[0]):.6g})" if family and len(family.constants) == 1 else ""
+    tuning = (
+        f"({getattr(norm, family.constants[0]):.6g})"
+        if family and len(family.constants) == 1
+        else ""
+    )
     return f"{type(getattr(norm, 'norm', norm)).__name__}{tuning}"
 
 
@@ -34,6 +38,7 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
         "Scale Est.:": fit.fit_options["scale_est"],
         "Cov Type:": fit.cov_type,
         "Converged:": "yes" if fit.converged else "NO",
+        "Rows rejected:": f"{fit.n_rejected}",
     }
     right = {
         "No. Observations:": f"{n}",
@@ -42,7 +47,8 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
         "Breakdown point:": f"{method.breakdown_point(n, p):.0%}",
         "Efficiency:": "varies" if efficiency is None else f"{efficiency:.0%}",
         "Scale:": f"{fit.scale:.5g}",
-        "Rows rejected:": f"{fit.n_rejected}",
+        "R-squared:": f"{fit.rsquared:.3f}",
+        "Adj. R-squared:": f"{fit.rsquared_adj:.3f}",
     }
     return left, right
 
@@ -86,7 +92,9 @@ def summary2(
     params = second_format.summary_params(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
-    tables.add_df(params.iloc[:, :1] if fit.cov_type == "none" else params, float_format=float_format)
+    tables.add_df(
+        params.iloc[:, :1] if fit.cov_type == "none" else params, float_format=float_format
+    )
     tables.add_title(title or TITLE)
     for note in _notes(fit):
         tables.add_text(note)

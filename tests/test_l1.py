@@ -24,17 +24,28 @@ ENGEL = ("foodexp ~ income", sm.datasets.engel.load().data)
 @pytest.mark.parametrize(
     ("formula", "data", "params", "objective", "multiplier"),
     [
-        ("arc ~ sin2_latitude", smr.datasets.load("arcs"), [51, 692.282973], 339.3331497, -0.04420879),
         (
-            "loss ~ air_flow + temperature + acid", smr.datasets.load("stackloss"),
-            [-40.25569726, 0.83775873, 0.58289776, -0.05958603], 42.44909053, 0.20844658,
+            "arc ~ sin2_latitude",
+            smr.datasets.load("arcs"),
+            [51, 692.282973],
+            339.3331497,
+            -0.04420879,
+        ),
+        (
+            "loss ~ air_flow + temperature + acid",
+            smr.datasets.load("stackloss"),
+            [-40.25569726, 0.83775873, 0.58289776, -0.05958603],
+            42.44909053,
+            0.20844658,
         ),
         (*ENGEL, [81.62181932, 0.55220680], 17623.61106, -0.09454318),
     ],
-)  # fmt: skip
+)
 def test_published_boscovich_fits(formula, data, params, objective, multiplier):
     fit = smr.rlm(formula, data, method="boscovich").fit()
-    assert_allclose([*fit.params, fit.objective, fit.multiplier], [*params, objective, multiplier], rtol=1e-7)
+    assert_allclose(
+        [*fit.params, fit.objective, fit.multiplier], [*params, objective, multiplier], rtol=1e-7
+    )
     assert f"z = {fit.symmetry_test().statistic:.3f}" in str(fit.summary())
 
 
@@ -48,11 +59,17 @@ UNITS = {"y_units_1e5": 1e5, "y_units_1e-150": 1e-150, "y_units_1e150": 1e150}
 NO_STORED_VALUE = ("inf_response", "outlier_x_1e300")
 
 
-@pytest.mark.parametrize("name", [n for n, c in CASES.items() if "L1" in c["reference"] and n not in NO_STORED_VALUE])
+@pytest.mark.parametrize(
+    "name", [n for n, c in CASES.items() if "L1" in c["reference"] and n not in NO_STORED_VALUE]
+)
 def test_stored_values(name):
     fit, stored = fit_case(name, "l1"), CASES[name]["reference"]["L1"]
     moved = case_data(name).y.max() - 1e3 if name.startswith("outlier_y") else 0
-    assert fit.objective == pytest.approx(stored["sum_abs_resid"] * UNITS.get(name, 1) + moved, rel=1e-9, abs=1e-13 * UNITS.get(name, 1))
+    assert fit.objective == pytest.approx(
+        stored["sum_abs_resid"] * UNITS.get(name, 1) + moved,
+        rel=1e-9,
+        abs=1e-13 * UNITS.get(name, 1),
+    )
     if fit.unique and name not in ("x_units_mixed", "timestamp_seconds"):
         ours = by_r_name(fit.params)[list(stored["coef"])] / UNITS.get(name, 1)
         assert_allclose(ours, list(stored["coef"].values()), rtol=1e-9, atol=1e-12)
@@ -63,7 +80,10 @@ def highs(y, x, q, constrained=False, cost=None, ceiling=None):
     loss = np.concatenate([np.zeros(p), np.full(n, 2 * q), np.full(n, 2 - 2 * q)])
     rows, targets = np.hstack([x, np.eye(n), -np.eye(n)]), y
     if constrained:
-        rows, targets = np.vstack([rows, np.append(x.sum(axis=0), np.zeros(2 * n))]), np.append(y, y.sum())
+        rows, targets = (
+            np.vstack([rows, np.append(x.sum(axis=0), np.zeros(2 * n))]),
+            np.append(y, y.sum()),
+        )
     bounds = [(None, None)] * p + [(0, None)] * 2 * n
     if cost is None:
         return linprog(loss, A_eq=rows, b_eq=targets, bounds=bounds).fun
@@ -75,7 +95,9 @@ def degenerate_problems(draw):
     """Small integers, a factor, and duplicated rows."""
     rng = np.random.default_rng(draw(st.integers(0, 10**6)))
     n, levels, top = draw(st.integers(7, 40)), draw(st.integers(1, 3)), draw(st.integers(2, 6))
-    table = np.hstack([np.eye(levels)[np.arange(n) % levels], rng.integers(0, top, (n, draw(st.integers(1, 3))))])
+    table = np.hstack(
+        [np.eye(levels)[np.arange(n) % levels], rng.integers(0, top, (n, draw(st.integers(1, 3))))]
+    )
     table = np.repeat(table, rng.integers(1, draw(st.integers(2, 4)), n), axis=0)
     return table[:, -1], table[:, :-1]
 
@@ -91,7 +113,9 @@ def test_l1_equals_highs(problem, q):
     assert fit.objective == pytest.approx(2 * fit.resid @ (q - (fit.resid < 0)), abs=1e-9)
     if not fit.aliased:
         cost = np.sin(np.arange(1.0, x.shape[1] + 1))
-        extent = -highs(y, x, q, cost=cost, ceiling=least + 1e-9) - highs(y, x, q, cost=-cost, ceiling=least + 1e-9)
+        extent = -highs(y, x, q, cost=cost, ceiling=least + 1e-9) - highs(
+            y, x, q, cost=-cost, ceiling=least + 1e-9
+        )
         assert fit.unique == (extent < 1e-5)
 
 
@@ -101,7 +125,9 @@ def test_boscovich_equals_highs(problem):
     y, x = problem
     fit = smr.RLM(y, x, method="boscovich").fit()
     assert fit.converged
-    assert (fit.objective, fit.resid.sum()) == pytest.approx((highs(y, x, 0.5, constrained=True), 0), abs=1e-9)
+    assert (fit.objective, fit.resid.sum()) == pytest.approx(
+        (highs(y, x, 0.5, constrained=True), 0), abs=1e-9
+    )
 
 
 @pytest.mark.parametrize("q", [0.01, 0.5, 0.8])
@@ -121,14 +147,18 @@ def test_many_rows_meet_the_conditions_of_a_quantile(q, rounded):
 def test_one_regressor_gives_laplaces_weighted_median():
     x, y = (ENGEL[1][name] - ENGEL[1][name].mean() for name in ("income", "foodexp"))
     slope = np.quantile(y / x, 0.5, weights=np.abs(x), method="inverted_cdf")
-    assert smr.rlm(*ENGEL, method="boscovich").fit().params.income == pytest.approx(slope, rel=1e-12)
+    assert smr.rlm(*ENGEL, method="boscovich").fit().params.income == pytest.approx(
+        slope, rel=1e-12
+    )
 
 
 def test_boscovich_with_weights_and_no_intercept(frame):
     fit = smr.rlm("y ~ 0 + x + z", frame, method="boscovich", var_weights="w").fit()
     root = np.sqrt(frame.w.to_numpy())
     assert fit.sresid.sum() == pytest.approx(0, abs=1e-10)
-    assert fit.objective == pytest.approx(highs(fit.model.endog * root, fit.model.exog * root[:, None], 0.5, True))
+    assert fit.objective == pytest.approx(
+        highs(fit.model.endog * root, fit.model.exog * root[:, None], 0.5, True)
+    )
 
 
 def test_the_general_form():
@@ -160,7 +190,9 @@ def test_intervals_cover(method, errors):
 @pytest.mark.simulation
 def test_symmetry_test():
     rates = {law: paper_studies.symmetry_rejections(law, 2000) for law in paper_studies.LAWS}
-    assert rates == pytest.approx({"normal": 0.05, "t5": 0.05, "uniform": 0.05, "Laplace": 0.068, "exponential": 1}, abs=0.015)
+    assert rates == pytest.approx(
+        {"normal": 0.05, "t5": 0.05, "uniform": 0.05, "Laplace": 0.068, "exponential": 1}, abs=0.015
+    )
 
 
 @pytest.mark.simulation

@@ -38,7 +38,10 @@ def test_the_papers_fits(example, method, params):
 
 @pytest.mark.parametrize(
     ("example", "terms", "cases"),
-    [(GESELL, ["age"], {19: 3.06, 18: -0.92}), (SALINITY, ["discharge", "lagged_salinity"], {16: 6.09, 5: -0.14})],
+    [
+        (GESELL, ["age"], {19: 3.06, 18: -0.92}),
+        (SALINITY, ["discharge", "lagged_salinity"], {16: 6.09, 5: -0.14}),
+    ],
 )
 def test_the_papers_modified_residuals(example, terms, cases):
     resid = smr.rlm(*example, method="mallows").fit().modified_resid(standardized=True)
@@ -52,14 +55,16 @@ def test_fully_modified_residuals_are_those_of_least_squares(frame, method):
     fit = smr.rlm(formula, frame, method=method, var_weights="w").fit()
     expected = smf.wls(formula, frame, weights=frame.w).fit().resid
     assert_allclose(fit.modified_resid(["g", "x", "np.log( z )"]), expected, atol=1e-9)
-    with pytest.raises(ValueError, match="no term z. Its terms are g, x"):
+    with pytest.raises(ValueError, match=r"no term z\. Its terms are g, x"):
         fit.modified_resid("z")
 
 
 def minimax(y, x):
     ones = np.ones((len(y), 1))
     cost = np.append(np.zeros(x.shape[1]), 1)
-    return linprog(cost, np.block([[x, -ones], [-x, -ones]]), np.append(y, -y), bounds=(None, None)).fun
+    return linprog(
+        cost, np.block([[x, -ones], [-x, -ones]]), np.append(y, -y), bounds=(None, None)
+    ).fun
 
 
 @given(st.integers(0, 9999), st.booleans())
@@ -76,7 +81,10 @@ def test_small_fits_equal_enumeration(seed, tied):
 @pytest.mark.parametrize("n", [300, 20_000])
 def test_objectives_are_those_of_the_residuals(n):
     y, x = leverage_data(n, 4)
-    lms, lts = (smr.RLM(y, x, method=method).fit() for method in (LMS(h=0.75), LTS(h=n - 50, reweight=False)))
+    lms, lts = (
+        smr.RLM(y, x, method=method).fit()
+        for method in (LMS(h=0.75), LTS(h=n - 50, reweight=False))
+    )
     assert lms.objective == pytest.approx(np.sort(lms.resid**2)[3 * n // 4])
     assert lts.objective == pytest.approx(np.sort(lts.resid**2)[: n - 50].sum())
 
@@ -84,7 +92,9 @@ def test_objectives_are_those_of_the_residuals(n):
 @pytest.mark.parametrize("method", ["lts", "lms", "mallows", "schweppe"])
 @pytest.mark.filterwarnings("ignore::sm_robust.exceptions.UndeterminedLevelWarning")
 def test_a_panel(method):
-    assert smr.rlm("y ~ x1 + x2 + firm", panel_data(30, 10), method=method).fit().params.x2 == pytest.approx(1, abs=0.4)
+    assert smr.rlm(
+        "y ~ x1 + x2 + firm", panel_data(30, 10), method=method
+    ).fit().params.x2 == pytest.approx(1, abs=0.4)
 
 
 def test_lms_invents_no_errors():
@@ -107,7 +117,10 @@ def test_leverage_weights_leave_out_what_would_be_flat(frame):
 def test_own_leverage_weights_follow_their_rows(frame):
     frame.loc["row7", "x"] = np.nan
     v = smr.leverage_weights(frame[["x", "z"]], estimator="mcd")
-    own, built_in = (smr.rlm("y ~ x + z", frame, method=Mallows(leverage=source)).fit() for source in (v[::-1], "mcd"))
+    own, built_in = (
+        smr.rlm("y ~ x + z", frame, method=Mallows(leverage=source)).fit()
+        for source in (v[::-1], "mcd")
+    )
     assert_allclose(own.params, built_in.params)
     pd.testing.assert_series_equal(own.leverage_weights, v, check_names=False)
 
@@ -128,7 +141,9 @@ def test_the_plot_array():
 
 
 @pytest.mark.simulation
-@pytest.mark.parametrize(("method", "low", "high"), [("m", 0, 0.06), ("mallows", 0.13, 0.29), ("schweppe", 0.18, 0.34)])
+@pytest.mark.parametrize(
+    ("method", "low", "high"), [("m", 0, 0.06), ("mallows", 0.13, 0.29), ("schweppe", 0.18, 0.34)]
+)
 def test_the_papers_simulation(method, low, high):
     assert low <= paper_studies.misleading_share(method, 300) <= high
 

@@ -8,6 +8,21 @@ as_warning <- function(error) {
   NULL
 }
 
+# lmrob at our tolerances, for what R derives from its fits.
+derived <- function(x, y, kept, new) {
+  fit <- function(x) robustbase::lmrob(y ~ ., data.frame(y, x), refine.tol = 1e-12, rel.tol = 1e-12, k.max = 5000, max.it = 5000)
+  full <- fit(x)
+  small <- fit(x[, kept, drop = FALSE])
+  new <- data.frame(new)
+  interval <- function(kind) predict(full, new, interval = kind)
+  list(
+    rsquared = unlist(summary(full)[c("r.squared", "adj.r.squared")]),
+    confidence = interval("confidence"), prediction = interval("prediction"),
+    deviance = anova(full, small, test = "Deviance")$Test.Stat[2],
+    wald = anova(full, small, test = "Wald")$Test.Stat[2]
+  )
+}
+
 # S and MM by robustbase, with a large search and tight tolerances.
 # Given a start, R skips its search: it finds the start's scale and reweights from it.
 lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, start) {

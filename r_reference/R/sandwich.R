@@ -1,6 +1,6 @@
 # The covariances that R has no function for, from their equations.
 # Rows have the score psi, its derivative slope, and the weight w.
-sandwich <- function(x, psi, slope, w, scale, type) {
+sandwich <- function(x, psi, slope, w, scale, type, kwds) {
   n <- nrow(x)
   p <- ncol(x)
   gram <- function(v) crossprod(x, v * x)
@@ -19,7 +19,19 @@ sandwich <- function(x, psi, slope, w, scale, type) {
   if (type == "H1") {
     return(list(cov = (scale * k / mean(slope))^2 * variance * solve(crossprod(x))))
   }
+  scores <- psi * x
+  clustered <- function(g) {
+    count <- length(unique(g))
+    crossprod(rowsum(scores, g)) * if (kwds$correct) count / (count - 1) * (n - 1) / (n - p) else 1
+  }
+  lagged <- function(k) {
+    products <- crossprod(scores[1:(n - k), , drop = FALSE], scores[(1 + k):n, , drop = FALSE])
+    kwds$window[k + 1] * (products + t(products)) / (1 + (k == 0))
+  }
+  g <- kwds$groups
   meat <- switch(type,
+    cluster = if (ncol(g) == 1) clustered(g[, 1]) else clustered(g[, 1]) + clustered(g[, 2]) - clustered(paste(g[, 1], g[, 2])),
+    HAC = Reduce(`+`, lapply(seq_along(kwds$window) - 1, lagged)) * if (kwds$correct) n / (n - p) else 1,
     HC0 = gram(psi^2),
     HC1 = gram(psi^2) * n / (n - p),
     HC2 = gram(deleted(1)),
@@ -28,5 +40,8 @@ sandwich <- function(x, psi, slope, w, scale, type) {
     H2 = k * variance / mean(slope) * gram(slope),
     H3 = variance / k * crossprod(x)
   )
-  list(cov = bread %*% meat %*% bread)
+  # Two-way clusters and uniform windows can give negative variances, which are set to zero.
+  spectrum <- eigen(t(root) %*% meat %*% root, symmetric = TRUE)
+  half <- bread %*% solve(t(root), spectrum$vectors, tol = 0) %*% diag(sqrt(pmax(spectrum$values, 0)), p)
+  list(cov = tcrossprod(half))
 }

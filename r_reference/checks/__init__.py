@@ -3,11 +3,21 @@
 from collections.abc import Callable
 from typing import Any
 
-from r_reference.checks.lmrob import check_lmrob
-from r_reference.checks.rlm import check_rlm
 from r_reference.checks.gm import check_gm
+from r_reference.checks.lmrob import check_lmrob
 from r_reference.checks.quantile import check_boscovich, check_l1
+from r_reference.checks.rlm import check_rlm
 from r_reference.checks.trimmed import check_lms, check_lts
 from r_reference.report import Report
 
-BY_NAME: dict[str, Callable[[Any], Report]] = {"MM": check_lmrob, "S": check_lmrob, "M": check_rlm, "LTS": check_lts, "LMS": check_lms, "Mallows": check_gm, "Schweppe": check_gm, "L1": check_l1, "Boscovich": check_boscovich}
+BY_NAME: dict[str, Callable[[Any], Report]] = {
+    "MM": check_lmrob,
+    "S": check_lmrob,
+    "M": check_rlm,
+    "LTS": check_lts,
+    "LMS": check_lms,
+    "Mallows": check_gm,
+    "Schweppe": check_gm,
+    "L1": check_l1,
+    "Boscovich": check_boscovich,
+}

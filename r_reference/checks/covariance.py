@@ -99,7 +99,8 @@ def _mcd(result: CovarianceResults) -> Report:
     details, n = comparison.details, result.nobs
     options = {
         "h": details["h"],
-        "fraction": details["fraction"], "factors": details["small_sample_factors"],
+        "fraction": details["fraction"],
+        "factors": details["small_sample_factors"],
         "reweight": details.get("reweight", True),
     }
     if details["h"] >= (n + comparison.x.shape[1] + 1) // 2:

@@ -28,10 +28,16 @@ def check_gm(fit: smr.RLMResults) -> Report:
         report.include("start", check_lms(start))
     if isinstance(method.leverage, str):
         _check_leverage(comparison, method.leverage, v)
+    start_beta = comparison.for_r(comparison.other_params("start"))
     answer = comparison.ask(
-        "gm_fit", norm=in_r(method.norm), v=v, start=comparison.for_r(comparison.other_params("start")),
-        steps=method.steps, schweppe=method.name == "Schweppe", fallback_scale=start.scale / comparison.y_unit,
-    )  # fmt: skip
+        "gm_fit",
+        norm=in_r(method.norm),
+        v=v,
+        start=start_beta,
+        steps=method.steps,
+        schweppe=method.name == "Schweppe",
+        fallback_scale=start.scale / comparison.y_unit,
+    )
     if "rlm" in answer:
         theirs = comparison.params({"coefficients": answer["rlm"]})
         report.compare("root", fit.params[comparison.kept], theirs, "rlm", floor=comparison.natural)
@@ -42,17 +48,22 @@ def check_gm(fit: smr.RLMResults) -> Report:
 def _start(fit: Any) -> smr.RLMResults:
     model, method = fit.model, smr.methods.resolve(fit.method.start)
     solution = method.solve(model.problem, np.random.default_rng(0))
-    return smr.RLMResults(model, method, solution, method.default_cov_type, {}, None)
+    return smr.RLMResults(
+        model, method, solution, method.default_cov_type, {}, None, np.random.default_rng(0)
+    )
 
 
 def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> None:
-    found = regressor_scatter(comparison.fit.model.exog[:, comparison.kept], estimator, np.random.default_rng(0))
+    exog = comparison.fit.model.problem.exog[:, comparison.kept]
+    found = regressor_scatter(exog, estimator, np.random.default_rng(0))
     if found is None:
         comparison.report.compare("leverage weights", v, np.ones(len(v)), EQUATION)
         return
-    scatter, table = found
+    scatter, table = found[0], exog[:, found[1]]
     name = estimator if estimator == "hybrid" else estimator.upper()
-    result = CovarianceResults(name, {"search": "pooled"}, complete_rows(pd.DataFrame(table)), scatter)
+    result = CovarianceResults(
+        name, {"search": "pooled"}, complete_rows(pd.DataFrame(table)), scatter
+    )
     comparison.report.include(name, check_covariance(result))
     # Beyond 2,000 rows the search depends on the seed, which the fit does not keep.
     if len(v) <= 2000:
@@ -67,11 +78,16 @@ def _check_modified(comparison: Comparison, answer: dict[str, Any]) -> None:
     if comparison.clipped:
         return
     terms = fit.modified_terms()
-    columns = np.cumsum(comparison.kept)[[j for j in columns_of(model, terms) if comparison.kept[j]]]
-    roots = np.sqrt(np.ones(len(comparison.y)) if model.var_weights is None else model.var_weights)
+    columns = np.cumsum(comparison.kept)[
+        [j for j in columns_of(model, terms) if comparison.kept[j]]
+    ]
+    roots = model.problem.level
     theirs = session.call(
-        "modified_residuals", x=comparison.x, r=comparison.y - comparison.x @ answer["coefficients"],
-        columns=columns, constant=roots * model.k_constant,
-    )  # fmt: skip
-    ours = fit.modified_resid(terms, standardized=True)
+        "modified_residuals",
+        x=comparison.x,
+        r=comparison.y - comparison.x @ answer["coefficients"],
+        columns=columns,
+        constant=roots * model.k_constant,
+    )
+    ours = model.repeat(np.asarray(fit.modified_resid(terms, standardized=True)))
     comparison.report.compare("modified residuals", ours, theirs["modified"], EQUATION, floor=1.0)

@@ -19,7 +19,8 @@ def check_lts(fit: RLMResults) -> Report:
     options["constant"] = fit.model.data.const_idx is not None
     options["subsets"] = int(np.clip(3e8 / (n * p * p), 500, 5000))
     answer = comparison.searched(
-        lambda start: comparison.ask("lts_fit", start=start, **options), comparison.other_params("raw")
+        lambda start: comparison.ask("lts_fit", start=start, **options),
+        comparison.other_params("raw"),
     )
     return comparison.finish(answer)
 
@@ -28,9 +29,13 @@ def check_lms(fit: RLMResults) -> Report:
     method: Any = fit.method
     comparison = Comparison(fit, "lqs")
     h, _ = coverage(method.h, *comparison.x.shape)
-    answer = comparison.searched(lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params)
+    answer = comparison.searched(
+        lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params
+    )
     report = comparison.finish(answer)
     if "bound" in answer:
         bound = answer["bound"] * comparison.y_unit**2
-        report.compare("narrowest strip on these rows", fit.objective, bound, EQUATION, tolerance=1e-3)
+        report.compare(
+            "narrowest strip on these rows", fit.objective, bound, EQUATION, tolerance=1e-3
+        )
     return report

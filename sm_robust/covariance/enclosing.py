@@ -13,7 +13,7 @@ from scipy.linalg import cho_factor, cho_solve
 from sm_robust.covariance.ellipsoids import fit_root
 from sm_robust.linalg.compiled import Array, Indices, kernel
 from sm_robust.linalg.products import add_multiple, squared_distances, weighted_gram
-from sm_robust.linalg.select import count_below, select_pair, smallest_marks
+from sm_robust.linalg.select import count_below, select_size
 from sm_robust.search.subsets import step_size, uniform
 from sm_robust.search.swaps import fresh_state, reweigh
 
@@ -192,7 +192,7 @@ def covering_scales(columns: Array, h: int, roots: Array) -> Array:
     q, scales = len(columns), np.empty(len(roots))
     for k in range(len(roots)):
         root, log_size = roots[k], 0.0
-        radius = math.sqrt(select_pair(squared_distances(columns, root), h - 1)[0])
+        radius = math.sqrt(select_size(squared_distances(columns, root), h - 1))
         for j in range(1, q):
             log_size -= math.log(root[j, j])
             for m in range(j + 1):
@@ -218,13 +218,16 @@ def wander(columns: Array, h: int, root: Array, trials: int, stream: Indices) ->
             trial[j, 0] += size * (uniform(stream) - 0.5)
             for k in range(1, j):
                 add_multiple(trial[j], size * (uniform(stream) - 0.5), root[k])
-        stretch, other = math.exp(size * (uniform(stream) - 0.5)), 1 + int(uniform(stream) * (q - 1))
+        stretch, other = (
+            math.exp(size * (uniform(stream) - 0.5)),
+            1 + int(uniform(stream) * (q - 1)),
+        )
         for j in range(1, q):
             for k in range(q):
                 trial[j, k] *= stretch ** ((j == other) - 1 / (q - 1))
         distances = squared_distances(columns, trial)
         if count_below(distances, 1.0) >= h:
-            radius = math.sqrt((distances * smallest_marks(distances, h)).max())
+            radius = math.sqrt(select_size(distances, h - 1))
             for j in range(q):
                 for k in range(q):
                     root[j, k] = trial[j, k] / radius

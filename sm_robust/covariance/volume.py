@@ -8,13 +8,23 @@ import numpy as np
 
 from sm_robust.covariance.determinant import DeterminantSearch
 from sm_robust.covariance.ellipsoids import fitted
-from sm_robust.covariance.enclosing import covering_scales, enclose, shrink, smallest_ellipsoid, wander
+from sm_robust.covariance.enclosing import (
+    covering_scales,
+    enclose,
+    shrink,
+    smallest_ellipsoid,
+    wander,
+)
 from sm_robust.covariance.exhaustive import exact_subset, refuse_large
-from sm_robust.covariance.starts import directed_starts, neighbour_starts, random_starts, subset_roots
+from sm_robust.covariance.starts import (
+    directed_starts,
+    neighbour_starts,
+    random_starts,
+    subset_roots,
+)
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.select import smallest_marks
-from sm_robust.linalg.standardize import FRAME_ROWS
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.sampling import partition
 from sm_robust.search.subsets import new_stream, subsets_needed
@@ -50,16 +60,22 @@ def candidates(search: DeterminantSearch, columns: Array, rng: np.random.Generat
     # The last fit decides among near rivals, so none needs to converge here.
     scales = search.refine(cell, roots, Effort.ONE_STEP)
     best = np.argsort(scales, kind="stable")[: 2 * search.finalists(cell, len(roots))]
-    minima = search.advance(cell, Minima(roots[best], scales[best], np.ones(len(best))), Effort.FEW_STEPS)
+    minima = search.advance(
+        cell, Minima(roots[best], scales[best], np.ones(len(best))), Effort.FEW_STEPS
+    )
     for sample in larger:
-        minima = search.advance(sample, minima[: max(search.finalists(sample), 3)], Effort.FEW_STEPS)
+        minima = search.advance(
+            sample, minima[: max(search.finalists(sample), 3)], Effort.FEW_STEPS
+        )
     if q > 8:
         return minima.points
     best = np.argsort(covering_scales(cell, search.coverage(cell), early), kind="stable")
     return np.concatenate([minima.points, early[best[: 2 * search.finalists(columns)]]])
 
 
-def wandered(search: DeterminantSearch, columns: Array, roots: Array, rng: np.random.Generator) -> Array:
+def wandered(
+    search: DeterminantSearch, columns: Array, roots: Array, rng: np.random.Generator
+) -> Array:
     """With many rows in few variables, the best ellipsoids after random changes."""
     q, n = columns.shape
     trials = int(min(WANDER_WORK / (n * q * q), 2000))

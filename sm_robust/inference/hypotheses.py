@@ -15,4 +15,5 @@ class TestResult:
     distribution: str
 
     def __str__(self) -> str:
-        return f"{self.null}\nstatistic = {self.statistic:.4g} ({self.distribution}), p = {self.pvalue:.3g}"
+        outcome = f"statistic = {self.statistic:.4g} ({self.distribution}), p = {self.pvalue:.3g}"
+        return f"H0: {self.null}\n{outcome}"

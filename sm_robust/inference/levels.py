@@ -9,25 +9,23 @@ import patsy
 
 from sm_robust.inputs.formula import Design
 from sm_robust.inputs.sample import Sample
-from sm_robust.linalg.compiled import Indices, Mask
-from sm_robust.methods import Solution
-
-# Beyond this many scales, where the default bisquare ends, a row is far from the fit.
-FAR = 4.685
+from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.search.rivals import FAR
 
 
-def undetermined_levels(sample: Sample, design: Design | None, solution: Solution) -> list[str]:
+def undetermined_levels(sample: Sample, design: Design | None, u: Array) -> list[str]:
     """The levels in which at least half of the rows are far from the fit."""
     groupings = list(_dummy_columns(sample) if design is None else _factor_terms(sample, design))
     if not groupings:
         return []
-    far = np.abs(solution.resid) > FAR * solution.scale
+    far = np.abs(u) > FAR
+    counts = sample.weights.get("freq_weights", np.ones(len(u)))
     found = []
     for codes, describe in groupings:
-        sizes, lost = np.bincount(codes), np.bincount(codes, far)
+        sizes, lost = np.bincount(codes, counts), np.bincount(codes, far * counts)
         for code in np.flatnonzero((2 * lost >= sizes) & (sizes > 0)):
             name = describe(int(np.argmax(codes == code)))
-            found.append(f"{name} ({lost[code]:.0f} of {sizes[code]} rows far from the fit)")
+            found.append(f"{name} ({lost[code]:.0f} of {sizes[code]:.0f} rows far from the fit)")
     return found
 
 

@@ -25,32 +25,39 @@ def term_columns(model: Any) -> dict[Any, list[int]]:
     if info is not None:
         groups = {term: info.column_names[part] for term, part in info.term_name_slices.items()}
     places = {name: j for j, name in enumerate(names) if j != model.data.const_idx}
-    columns = {term: [places[name] for name in group if name in places] for term, group in groups.items()}
+    columns = {
+        term: [places[name] for name in group if name in places] for term, group in groups.items()
+    }
     return {term: group for term, group in columns.items() if group}
 
 
-def columns_of(model: Any, terms: Sequence[Any] | str) -> list[int]:
+def columns_of(model: Any, terms: Sequence[Any]) -> list[int]:
     known = {name: [j] for j, name in enumerate(model.exog_names)} | term_columns(model)
     spelled = {"".join(str(name).split()): columns for name, columns in known.items()}
-    keys = ["".join(str(term).split()) for term in ([terms] if isinstance(terms, str) else terms)]
+    keys = ["".join(str(term).split()) for term in terms]
     if unknown := [key for key in keys if key not in spelled]:
-        raise ValueError(f"The model has no term {listed(unknown)}. Its terms are {listed(list(term_columns(model)))}.")
+        raise ValueError(
+            f"The model has no term {listed(unknown)}. Its terms are "
+            f"{listed(list(term_columns(model)))}."
+        )
     return sorted({j for key in keys for j in spelled[key]})
 
 
 def projected(model: Any, values: Array, columns: list[int]) -> Array:
     """The least-squares residuals of `values` on these columns, and on the model's constant."""
-    parts = [np.ones((len(values), model.k_constant)), model.exog[:, columns]]
+    parts = [np.ones((len(values), model.k_constant)), model.problem.exog[:, columns]]
     design = np.hstack(parts)
     if not design.any():
         return values
-    problem = prepare(values, design, model.var_weights)
-    return residuals(problem.columns, problem.y, precise_least_squares(problem)) * problem.resid_units
+    problem = prepare(values, design, model.problem.var_weights)
+    return (
+        residuals(problem.columns, problem.y, precise_least_squares(problem)) * problem.resid_units
+    )
 
 
 def trends(model: Any, resid: Array) -> Array:
     """The size of each column's correlation with the residuals."""
-    table = np.column_stack([model.exog, resid])
+    table = np.column_stack([model.problem.exog, resid])
     table -= table.mean(axis=0)
     table /= np.abs(table).max(axis=0) + 1e-300
     table /= np.linalg.norm(table, axis=0) + 1e-300
@@ -59,7 +66,8 @@ def trends(model: Any, resid: Array) -> Array:
 
 def chosen_terms(model: Any, resid: Array) -> list[Any]:
     """Add the term with the strongest trend, until none is left."""
-    left, chosen = term_columns(model), []
+    left = term_columns(model)
+    chosen: list[Any] = []
     while left:
         strengths = trends(model, projected(model, resid, columns_of(model, chosen)))
         term = max(left, key=lambda term: strengths[left[term]].max())
@@ -73,13 +81,13 @@ def standardized(model: Any, values: Array, scale: float) -> Array:
     """Residuals over scale sqrt(1 - h). A row of leverage 1 has none, and gets 0."""
     problem = model.problem
     room = 1 - leverages(problem.columns, np.ones(problem.n))
-    weighted = values * np.sqrt(1.0 if model.var_weights is None else model.var_weights)
+    weighted = values * np.sqrt(1.0 if problem.var_weights is None else problem.var_weights)
     return np.where(room > 1e-10, weighted / np.sqrt(np.maximum(room, 1e-10)), 0.0) / scale
 
 
-def modified_resid(fit: Any, terms: Sequence[Any] | str, standardize: bool) -> Array:
+def modified_resid(fit: Any, terms: Sequence[Any], standardize: bool) -> Array:
     model = fit.model
-    values = projected(model, fit.resid, columns_of(model, terms))
+    values = projected(model, model.repeat(fit.resid), columns_of(model, terms))
     if not standardize:
         return values
     scale = paper_mad(fit.solution.resid) * model.problem.y_unit
@@ -89,17 +97,22 @@ def modified_resid(fit: Any, terms: Sequence[Any] | str, standardize: bool) -> A
 
 
 def residual_array(
-    fit: Any, terms: Sequence[Any] | str
+    fit: Any, terms: Sequence[Any]
 ) -> tuple[dict[str, tuple[Array, Array]], dict[Any, Array]]:
     """Three kinds of standardised residual with their fitted values, and the regressors to show."""
-    model, names = fit.model, [terms] if isinstance(terms, str) else list(terms)
-    classical = projected(model, fit.resid, list(range(len(fit.params))))
-    deviation = np.sqrt(np.mean(standardized(model, classical, fit.scale or 1.0) ** 2)) * (fit.scale or 1.0)
+    model, resid, unit = fit.model, fit.model.repeat(fit.resid), fit.scale or 1.0
+    classical = projected(model, resid, list(range(len(fit.params))))
+    studentized = standardized(model, classical, unit)
+    studentized /= np.hypot.reduce(studentized) / np.sqrt(len(resid)) or 1.0
+    title, changed = (
+        f"Modified\n({listed(terms, 2) or 'constant'})",
+        modified_resid(fit, terms, not fit.exact_fit),
+    )
     kinds = {
-        "Least squares": (standardized(model, classical, deviation or 1.0), model.endog - classical),
+        "Least squares": (model.collapse(studentized), model.endog - model.collapse(classical)),
         fit.method.name: (fit.sresid if fit.scale else fit.resid, fit.fittedvalues),
-        f"Modified\n({listed(names, 2) or 'constant'})": (modified_resid(fit, names, not fit.exact_fit), fit.fittedvalues),
+        title: (model.collapse(changed), fit.fittedvalues),
     }
-    strengths = trends(model, fit.resid) + ~centers_and_spreads(model.exog)[2]
+    strengths = trends(model, resid) + ~centers_and_spreads(model.exog)[2]
     shown = sorted(j for j in np.argsort(-strengths, kind="stable")[:4] if np.ptp(model.exog[:, j]))
     return kinds, {model.exog_names[j]: model.exog[:, j] for j in shown}

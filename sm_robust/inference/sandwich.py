@@ -3,8 +3,10 @@
 Each function returns a square root C of the covariance C C', in the problem's units.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,40 @@ def matrix_root(covariance: Array) -> Array:
     """A square root of the nearest positive semidefinite matrix."""
     variances, axes = np.linalg.eigh(covariance)
     return axes * np.sqrt(np.maximum(variances, 0))
+
+
+def inverse_curvature(curvature: Array) -> Array:
+    """A^-1, for A in coordinates where X'WX is I."""
+    curvatures, axes = np.linalg.eigh(curvature)
+    # Where the objective is flat, as between a level's outliers, X'WX stands in.
+    return (axes / np.where(curvatures > 1e-7 * curvatures[-1], curvatures, 1.0)) @ axes.T
+
+
+class ScoreSizes(NamedTuple):
+    """The sizes of a fit, with its sums of psi^2 and of psi'."""
+
+    n: int
+    p: int
+    squares: float
+    slopes: float
+
+    def inflate(self, kind: int, squares: Array, h: Array, weights: Array) -> None:
+        """Turn some rows' squared scores into those of HC0 to HC4, in place."""
+        n, p = self.n, self.p
+        if kind < 2:
+            squares *= n / (n - p) if kind else 1.0
+            return
+        # At leverage 1 a row's error reaches the fit whole, not shrunk by the mean slope.
+        shrinkage = math.log(min(max(self.slopes / n, 0.2), 1.0))
+        pooled = self.squares / (n - p) * np.exp(-2 * shrinkage * h) * weights**2
+        if kind < 4:
+            squares[:] = np.where(
+                h < 1 - 1e-8, squares / np.maximum(1 - h, 1e-8) ** (kind - 1), pooled
+            )
+            return
+        squares /= (1 - np.minimum(h, LEVERAGE_CAP)) ** np.minimum(4, h * (n / p))
+        # A row that the fit must pass through says nothing of its own variance.
+        squares += h * (pooled - squares)
 
 
 @dataclass(frozen=True)
@@ -62,35 +98,20 @@ class Sandwich:
     @cached_property
     def bread(self) -> Array:
         """s A^-1, from whitened scores to the problem's coefficients."""
-        curvatures, axes = np.linalg.eigh(self.gram(self.solution.slope))
-        # Where the objective is flat, as between a level's outliers, X'WX stands in.
-        curvatures = np.where(curvatures > 1e-7 * curvatures[-1], curvatures, 1.0)
-        return self.solution.scale * self.back @ (axes / curvatures) @ axes.T
+        return self.solution.scale * self.back @ inverse_curvature(self.gram(self.solution.slope))
 
     def around(self, meat: Array) -> Array:
         return self.bread @ matrix_root(meat)
 
     def heteroscedastic(self, kind: int) -> Array:
         """HC0 to HC4."""
-        psi, slope, (p, n) = self.solution.psi, self.solution.slope, self.columns.shape
+        psi, weights, (p, n) = self.solution.psi, self.solution.weights, self.columns.shape
         squares = psi * psi
-        if kind < 2:
-            return self.around(self.gram(squares) * (n / (n - p) if kind else 1))
-        h, weights = self.leverages, self.solution.weights
-        pooled, shrinkage = squares.sum() / (n - p), np.log(np.clip(slope.mean(), 0.2, 1.0))
+        sizes = ScoreSizes(n, p, squares.sum(), self.solution.slope.sum())
+        h = self.leverages if kind > 1 else weights
 
         def inflate(start: int, stop: int) -> None:
-            own, lever = squares[start:stop], h[start:stop]
-            # At leverage 1 a row's error reaches the fit whole, not shrunk by the mean slope.
-            shared = pooled * np.exp(-2 * shrinkage * lever) * weights[start:stop] ** 2
-            if kind < 4:
-                own[:] = np.where(
-                    lever < 1 - 1e-8, own / np.maximum(1 - lever, 1e-8) ** (kind - 1), shared
-                )
-                return
-            own /= (1 - np.minimum(lever, LEVERAGE_CAP)) ** np.minimum(4, lever * (n / p))
-            # A row that the fit must pass through says nothing of its own variance.
-            own += lever * (shared - own)
+            sizes.inflate(kind, squares[start:stop], h[start:stop], weights[start:stop])
 
         map_blocks(inflate, n)
         return self.around(self.gram(squares))

@@ -1,7 +1,7 @@
 """Formulas: from a frame to a sample, and from new rows to their design matrix."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -40,6 +40,8 @@ class Design:
     formula: str
     frame: pd.DataFrame
     namespace: dict[str, Any]
+    # What stateful terms have learned, by term, where that was from more rows than `frame`.
+    transforms: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def roles(self) -> dict[str, set[Role]]:
@@ -49,7 +51,14 @@ class Design:
     def infos(self) -> tuple[patsy.DesignInfo, patsy.DesignInfo]:
         """patsy's descriptions of the response and of the regressors."""
         environment = patsy.EvalEnvironment([self.namespace])
-        return patsy.incr_dbuilders(self.formula, lambda: iter([self.frame]), environment)
+        infos = patsy.incr_dbuilders(self.formula, lambda: iter([self.frame]), environment)
+        for factor, state in (item for info in infos for item in info.factor_infos.items()):
+            for name, learned in self.transforms.get(factor.name(), {}).items():
+                vars(state.state["transforms"][name]).update(learned)
+        return infos
+
+    def with_transforms(self, transforms: dict[str, Any]) -> "Design":
+        return replace(self, transforms=transforms)
 
     def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Any]:
         action = _KeepMissing()
@@ -71,27 +80,44 @@ class Design:
                 "A model made from a formula needs new rows as a data frame. "
                 "Pass transform=False to give a design matrix."
             )
-        frame = data.copy(deep=False)
-        for name in self.roles.keys() & set(data.columns):
-            frame[name] = self._like_fitted(data[name], name)
-        info = self.infos[1]
+        frame, info = self.like_fitted(data, strict=True), self.infos[1]
         (matrix,), action = self.matrices(frame, info)
         full = np.full((len(frame), matrix.shape[1]), np.nan)
         full[~action.dropped] = matrix
         return pd.DataFrame(full, data.index, info.column_names)[names]
 
-    def _like_fitted(self, column: pd.Series, name: str) -> pd.Series:
+    def like_fitted(self, data: pd.DataFrame, strict: bool) -> pd.DataFrame:
+        """New rows in the types of the fitted ones. A new level is an error, or else missing."""
+        frame = data.copy(deep=False)
+        for name in self.roles.keys() & set(data.columns):
+            frame[name] = self._column_like_fitted(data[name], name, strict)
+        return frame
+
+    def _column_like_fitted(self, column: pd.Series, name: str, strict: bool) -> pd.Series:
         dtype = self.frame[name].dtype if name in self.frame else None
         if not isinstance(dtype, pd.CategoricalDtype):
             return plain_column(column, self.roles[name])
-        codes = dtype.categories.get_indexer(pd.Index(column, dtype=object))
-        unseen = column[(codes < 0) & column.notna()].unique().tolist()
-        if unseen:
+        own_codes, levels = pd.factorize(column)
+        places = dtype.categories.get_indexer(pd.Index(levels, dtype=object))
+        codes, unseen = np.append(places, -1)[own_codes], list(levels[places < 0])
+        if unseen and strict:
             raise ValueError(f"The fit saw no rows of {name!r} with the levels {listed(unseen)}.")
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
 
 
-def _as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
+def callers_environment(eval_env: int | patsy.EvalEnvironment | None) -> patsy.EvalEnvironment:
+    """The names that a formula sees: by default, those of the public function's caller."""
+    if isinstance(eval_env, patsy.EvalEnvironment):
+        return eval_env
+    # statsmodels counts the caller's frame as 1, and no frame as -1.
+    return (
+        patsy.EvalEnvironment([{}])
+        if eval_env == -1
+        else patsy.EvalEnvironment.capture(1 + max(eval_env or 1, 1))
+    )
+
+
+def as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     """The data's columns, and whatever else a mapping holds."""
     data = from_polars(data)
     if isinstance(data, pd.DataFrame):
@@ -107,7 +133,7 @@ def from_formula(
     given_weights: dict[str, Any], subset: Any = None,
 ) -> tuple[Sample, Design, pd.Index]:  # fmt: skip
     """The sample that a formula makes of the data, its design, and the data's index."""
-    data, extras = _as_frame(data)
+    data, extras = as_frame(data)
     description = patsy.ModelDesc.from_formula(formula)
     if not description.lhs_termlist:
         raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")

@@ -2,6 +2,7 @@
 
 import ast
 from collections import defaultdict
+from collections.abc import Collection
 from enum import Enum, auto
 
 import numpy as np
@@ -56,6 +57,28 @@ def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
         for factor in {factor: None for term in terms for factor in term.factors}:
             visit(ast.parse(factor.name().strip(), mode="eval").body, role)
     return dict(roles)
+
+
+def is_row_wise(formula: patsy.ModelDesc, also: Collection[str] = ()) -> bool:
+    """Whether each row of the design is sure to depend on its own row of the data alone.
+
+    The functions that `also` names are let pass.
+    """
+    for term in (*formula.lhs_termlist, *formula.rhs_termlist):
+        for factor in term.factors:
+            for node in ast.walk(ast.parse(factor.name().strip(), mode="eval")):
+                if isinstance(node, ast.Subscript):
+                    return False
+                if isinstance(node, ast.Call):
+                    module, _, name = ast.unparse(node.func).rpartition(".")
+                    elementwise = module in ("np", "numpy") and isinstance(
+                        getattr(np, name, None), np.ufunc
+                    )
+                    if not elementwise and (
+                        module or name not in ("C", "I", "Q", "Treatment", "abs", *also)
+                    ):
+                        return False
+    return True
 
 
 def plain_column(column: pd.Series, roles: set[Role]) -> pd.Series:

@@ -46,8 +46,14 @@ class Sample:
             return self.index
         return pd.RangeIndex(len(self.y)) if self.positions is None else pd.Index(self.positions)
 
+    def repeat(self, values: np.ndarray) -> np.ndarray:
+        """Values by row, each as often as its frequency weight says."""
+        counts = self.weights.get("freq_weights")
+        return values if counts is None else np.repeat(values, counts.astype(np.intp), axis=0)
+
     def matching(self, values: Any, given_index: pd.Index | None, name: str) -> np.ndarray:
-        """Values by row, such as cluster labels, for all the user's rows or for those left."""
+        """Values such as cluster labels, given for all the user's rows or for those left."""
+        values = from_polars(values)
         labelled = isinstance(values, pd.Series | pd.DataFrame) and self.index is not None
         whole = np.ndim(values) > 0 and len(values) == self.n_given
         if (
@@ -55,8 +61,8 @@ class Sample:
             and whole
             and (not labelled or values.index.equals(given_index))
         ):
-            return np.asarray(values)[self.positions]
-        return np.asarray(aligned(values, self.index, len(self.y), name))
+            return self.repeat(np.asarray(values)[self.positions])
+        return self.repeat(np.asarray(aligned(values, self.index, len(self.y), name)))
 
 
 def checked_weights(given: dict[str, Any], index: pd.Index | None, n: int) -> dict[str, Array]:

@@ -13,6 +13,10 @@ from sm_robust.linalg.compiled import Array, Mask
 NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
 
+class InfiniteValuesError(ValueError):
+    """The data hold an infinite value."""
+
+
 def listed(names: Sequence[Any], most: int = 8) -> str:
     """Names for a message, cut short if there are many."""
     shown = ", ".join(str(name) for name in names[:most])
@@ -88,7 +92,7 @@ def refuse_infinite(table: Array, names: Sequence[Any], rows: Mask) -> None:
     counts = (np.isinf(table) & rows[:, None]).sum(axis=0)
     if counts.any():
         places = [f"{names[j]!r} ({counts[j]})" for j in range(len(names)) if counts[j]]
-        raise ValueError(
+        raise InfiniteValuesError(
             f"There are infinite values (inf) in {listed(places)}. Drop those rows, or replace "
             "the values with NaN to have them dropped. The log of zero is a common cause."
         )

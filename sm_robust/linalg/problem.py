@@ -47,11 +47,52 @@ class Rows:
     def p(self) -> int:
         return len(self.columns)
 
+    @property
+    def at_hand(self) -> "Rows":
+        """The rows that are in this process's memory: all, or else a sample."""
+        return self
+
     def take(self, rows: Indices) -> "Rows":
         return Rows(self.columns.take(rows, axis=1), self.y[rows], self.discrete, self.resolution)
 
     def with_columns(self, columns: Array, discrete: Mask, y: Array | None = None) -> "Rows":
         return Rows(columns, self.y if y is None else y, discrete, self.resolution)
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The map from the user's rows to standard form. The response is the last variable."""
+
+    centers: Array
+    spreads: Array
+    typical_weight: float
+    mixing: Array | None = None
+
+    def apply(
+        self, y: Array, exog: Array, var_weights: Array | None
+    ) -> tuple[Array, Array, Array | None]:
+        """The columns, the response, and the roots of the relative weights."""
+        columns = standardized_columns(exog, self.centers[:-1], self.spreads[:-1])
+        response, roots = (
+            standardized_columns(y[:, None], self.centers[-1:], self.spreads[-1:])[0],
+            None,
+        )
+        if var_weights is not None:
+            roots = np.sqrt(var_weights / self.typical_weight)
+            columns *= roots
+            response *= roots
+        return self.mixed(columns), response, roots
+
+    def mixed(self, columns: Array) -> Array:
+        """Leave out aliased columns and whiten, in place."""
+        if (mixing := self.mixing) is None:
+            return columns
+
+        def mix(start: int, stop: int) -> None:
+            columns[: len(mixing), start:stop] = mixing @ columns[:, start:stop]
+
+        map_blocks(mix, columns.shape[1])
+        return columns[: len(mixing)]
 
 
 @dataclass(frozen=True)
@@ -70,7 +111,8 @@ class Problem(Rows):
     aliased: Mask
     constant: int | None
     root_weights: Array | None
-    typical_weight: float
+    frame: Frame
+    var_weights: Array | None
     endog: Array
     exog: Array
 
@@ -82,6 +124,11 @@ class Problem(Rows):
         kept = ~self.aliased
         return np.linalg.solve(self.basis[kept], ((params - self.offset) / self.units)[kept])
 
+    @property
+    def level(self) -> Array:
+        """What a column of ones has become."""
+        return np.ones(self.n) if self.root_weights is None else self.root_weights
+
     @cached_property
     def shift(self) -> Array | None:
         """The change of coefficients that adds 1 to every fitted value, if there is one."""
@@ -90,9 +137,12 @@ class Problem(Rows):
         kept = ~self.aliased
         return np.linalg.solve(self.basis[kept], np.eye(len(kept))[self.constant, kept])
 
+    def mapped_root(self, root: Array) -> Array:
+        """A square root of the user's covariance, from one of that of the coefficients here."""
+        return self.units[:, None] * (self.basis @ root)
+
     def covariance(self, root: Array) -> Array:
-        """The user's covariance, from a square root of that of the coefficients here."""
-        mapped = self.units[:, None] * (self.basis @ root)
+        mapped = self.mapped_root(root)
         with np.errstate(over="ignore", invalid="ignore"):
             return mapped @ mapped.T
 
@@ -103,7 +153,7 @@ class Problem(Rows):
 
     @property
     def resid_units(self) -> Array | float:
-        unit = self.y_unit / np.sqrt(self.typical_weight)
+        unit = self.y_unit / np.sqrt(self.frame.typical_weight)
         return unit if self.root_weights is None else unit / self.root_weights
 
     def uncut(self, resid: Array, beta: Array) -> Array:
@@ -143,19 +193,13 @@ def prepare(y: Array, exog: Array, var_weights: Array | None = None) -> Problem:
         centers[constant] = 0.0
         basis[constant] -= centers / spreads
         offset[constant] = y_center[0] / spreads[constant]
-    columns = standardized_columns(exog, centers, spreads)
-    response = standardized_columns(y[:, None], y_center, y_spread)[0]
-
-    root_weights, typical = None, 1.0
-    if var_weights is not None:
-        typical = float(np.median(var_weights))
-        root_weights = np.sqrt(var_weights / typical)
-        columns *= root_weights
-        response *= root_weights
+    typical = 1.0 if var_weights is None else float(np.median(var_weights))
+    frame = Frame(np.concatenate([centers, y_center]), np.concatenate([spreads, y_spread]), typical)
+    columns, response, root_weights = frame.apply(y, exog, var_weights)
     y_unit = float(y_spread[0] * np.sqrt(typical))
     problem = Problem(
         columns, response, discrete, resolution, basis, y_spread[0] / spreads, offset, y_unit,
-        np.zeros(len(centers), dtype=bool), constant, root_weights, typical, y, exog,
+        np.zeros(len(centers), dtype=bool), constant, root_weights, frame, var_weights, y, exog,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
     if cholesky_root(sample, bounding_weights(sample)) is not None:
@@ -178,14 +222,11 @@ def _conditioned(problem: Problem, tolerances: Array) -> Problem:
     lengths = np.linalg.norm(triangle[:, order], axis=0)
     if (np.diag(root) * lengths).max() > 100:
         mixing = np.sqrt(problem.n) * root @ mixing
-
-    def mix(start: int, stop: int) -> None:
-        columns[: len(order), start:stop] = mixing @ columns[:, start:stop]
-
-    map_blocks(mix, problem.n)
+    frame = replace(problem.frame, mixing=mixing)
     return replace(
         problem,
-        columns=columns[: len(order)],
+        frame=frame,
+        columns=frame.mixed(columns),
         discrete=problem.discrete[order],
         basis=problem.basis @ mixing.T,
         aliased=~kept,

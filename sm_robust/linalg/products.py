@@ -8,6 +8,7 @@ import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
 from sm_robust.linalg.compiled import FIRST, Array, in_kernels, kernel, leaf
+from sm_robust.linalg.elsewhere import Elsewhere
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
@@ -68,6 +69,8 @@ def _all_residuals(columns: Array, y: Array, beta: Array) -> Array:
 @in_kernels(_all_residuals)
 def residuals(columns: Array, y: Array, beta: Array) -> Array:
     """y - X beta."""
+    if isinstance(columns, Elsewhere):
+        return columns.residuals(beta)
     out = np.empty(len(y))
     map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
     return out
@@ -144,7 +147,9 @@ def symmetric(gram: Array) -> Array:
 
 def moments(columns: Array, values: Array) -> Array:
     """X'v."""
-    return sum_blocks(lambda start, stop: (_moments(columns, start, values[start:stop]),), len(values))[0]
+    return sum_blocks(
+        lambda start, stop: (_moments(columns, start, values[start:stop]),), len(values)
+    )[0]
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
+from sm_robust.linalg.elsewhere import Elsewhere
 
 
 @leaf
@@ -12,9 +13,12 @@ def select_pair(values: Array, k: int) -> tuple[float, float]:
     Quickselect with a branch-free partition: mispredicted comparisons would
     cost more than all the rest.
     """
-    low, high, ceiling = 0, len(values), np.inf
+    low, high, ceiling, luck = 0, len(values), np.inf, 0
     while True:
-        a, b, c = values[low], values[(low + high) // 2], values[high - 1]
+        # Pivots from fixed places would take quadratic time on sorted or V-shaped values.
+        luck, third = (luck * 1_103_515_245 + 12_345) & 0x7FFFFFFF, (high - low) // 3
+        first = low + (luck * max(third, 1) >> 31)
+        a, b, c = values[first], values[first + third], values[first + 2 * third]
         pivot = max(min(a, b), min(max(a, b), c))
         split = _move_below(values[low:high], pivot, np.bool_(False)) + low
         if k < split:
@@ -57,28 +61,45 @@ def count_below(values: Array, cut: float) -> int:
     return count
 
 
-@kernel
-def smallest_marks(sizes: Array, count: int) -> Array:
-    """1 for the `count` smallest of some sizes, and 0 for the rest. Earlier rows win ties.
+@leaf
+def _cut_below(sizes: Array, count: int) -> float:
+    """A cut with exactly `count` sizes below it, or -1 if none is found soon.
 
-    Counting vectorises and selection does not, so the cut is first sought by
-    interpolating between counts.
+    Counting vectorises and selection does not, so this interpolates between counts.
     """
-    n, marks = len(sizes), np.empty(len(sizes))
-    a, b, c = sizes[0], sizes[n // 2], sizes[n - 1]
-    cut = max(min(a, b), min(max(a, b), c))
-    low, high, at_low, at_high, below = 0.0, np.inf, 0, n, -1
+    n = len(sizes)
+    a, b, c = sizes[n // 5], sizes[n // 2], sizes[n - 1 - n // 5]
+    cut, low, high, at_low, at_high = max(min(a, b), min(max(a, b), c)), 0.0, np.inf, 0, n
     for turn in range(30):
         below = count_below(sizes, cut)
         if below == count:
-            break
+            return cut
         if below < count:
             low, at_low = cut, below
         else:
             high, at_high = cut, below
         share = 0.5 if turn % 4 == 3 else (count - at_low) / (at_high - at_low)
         cut = low + (high - low) * share if high < np.inf else low * (1.3 + turn * turn)
-    if below != count:
+    return -1.0
+
+
+@leaf
+def select_size(sizes: Array, k: int) -> float:
+    """The k-th smallest, from 0, of values that are not negative. May reorder them."""
+    cut, largest = _cut_below(sizes, k + 1), 0.0
+    if cut < 0:
+        return select_pair(sizes, k)[0]
+    for i in range(len(sizes)):
+        size = sizes[i] if sizes[i] < cut else 0.0
+        largest = size if size > largest else largest
+    return largest
+
+
+@kernel
+def smallest_marks(sizes: Array, count: int) -> Array:
+    """1 for the `count` smallest of some sizes, and 0 for the rest. Earlier rows win ties."""
+    n, marks, cut, below = len(sizes), np.empty(len(sizes)), _cut_below(sizes, count), count
+    if cut < 0:
         cut = select_pair(sizes.copy(), count - 1)[0]
         below = count_below(sizes, cut)
     for i in range(n):
@@ -100,6 +121,8 @@ def _median_size(values: Array) -> float:
 @in_kernels(_median_size)
 def median_size(values: Array) -> float:
     """The median of the absolute values."""
+    if isinstance(values, Elsewhere):
+        return values.median_size()
     sizes, middle = np.abs(values), len(values) // 2
     sizes.partition(middle)
     return float(sizes[middle] if len(values) % 2 else (sizes[middle] + sizes[:middle].max()) / 2)

@@ -10,6 +10,20 @@ from sm_robust.methods.m import M
 from sm_robust.methods.mm import MM
 from sm_robust.methods.s import S
 
-__all__ = ["BY_NAME", "L1", "LMS", "LTS", "MM", "Boscovich", "M", "Mallows", "Method", "S", "Schweppe", "Solution", "resolve"]
+__all__ = [
+    "BY_NAME",
+    "L1",
+    "LMS",
+    "LTS",
+    "MM",
+    "Boscovich",
+    "M",
+    "Mallows",
+    "Method",
+    "S",
+    "Schweppe",
+    "Solution",
+    "resolve",
+]
 
 BY_NAME.update({m.name.lower(): m for m in (MM, S, M, Mallows, Schweppe, LTS, LMS, L1, Boscovich)})

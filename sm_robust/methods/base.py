@@ -116,13 +116,18 @@ def resolve(method: str | Method) -> Method:
 
 
 def m_solution(
-    rows: Rows, norm: RobustNorm, end: Descent, objective: float | None = None, **other_betas: Array
+    rows: Rows,
+    norm: RobustNorm,
+    end: Descent,
+    objective: float | None = None,
+    widening: float = 1.0,
+    **other_betas: Array,
 ) -> Solution:
     """The record of a descent. The objective is the sum of rho unless one is given."""
     if end.scale == 0:
         return exact_solution(rows, end.beta)
     resid = residuals(rows.columns, rows.y, end.beta)
-    rho, weights, slope = terms(loss_of(norm), resid, end.scale)
+    rho, weights, slope = terms(loss_of(norm), resid, end.scale * widening)
     objective = float(rho.sum()) if objective is None else objective
     psi = np.multiply(weights, resid, out=rho)
     psi /= end.scale

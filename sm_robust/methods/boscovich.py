@@ -1,7 +1,7 @@
 """Boscovich's estimator: L1 with residuals that sum to zero, and its general form."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -110,9 +110,15 @@ class Boscovich(Method):
         return weights * resid / scale, slope
 
     def _objective(self, resid: Array, scale: float) -> float:
-        return float(np.abs(resid).sum() if self.norm is None else terms(loss_of(self.norm), resid, scale)[0].sum())
+        return float(
+            np.abs(resid).sum()
+            if self.norm is None
+            else terms(loss_of(self.norm), resid, scale)[0].sum()
+        )
 
-    def _linearised(self, rows: Rows, beta: Array, scale: float) -> tuple[Array, Vertex | None, bool]:
+    def _linearised(
+        self, rows: Rows, beta: Array, scale: float
+    ) -> tuple[Array, Vertex | None, bool]:
         """The minimum on the constraint's tangent plane, with one coefficient eliminated."""
         resid = residuals(rows.columns, rows.y, beta)
         psi, slope = self._constraint(resid, scale)
@@ -129,7 +135,9 @@ class Boscovich(Method):
             vertex = regression_quantile(reduced, 0.5)
             change[rest], converged = vertex.beta, vertex.converged
         elif rest.any():
-            end = descend(reduced, loss_of(self.norm), ScaleRule(FIXED), change[rest], scale, Schedule())
+            end = descend(
+                reduced, loss_of(self.norm), ScaleRule(FIXED), change[rest], scale, Schedule()
+            )
             change[rest], converged = end.beta, end.converged
         change[j] = shift - normal @ change / normal[j]
         return beta + change, vertex, converged
@@ -172,7 +180,13 @@ class Boscovich(Method):
         return beta, vertex, False
 
     def _solution(
-        self, rows: Rows, beta: Array, resid: Array, scale: float, vertex: Vertex | None, converged: bool
+        self,
+        rows: Rows,
+        beta: Array,
+        resid: Array,
+        scale: float,
+        vertex: Vertex | None,
+        converged: bool,
     ) -> Solution:
         n, p = rows.n, rows.p
         phi, phi_slope = self._constraint(resid, scale)
@@ -193,21 +207,34 @@ class Boscovich(Method):
             "multiplier": multiplier,
             "unique": vertex is None or vertex.unique,
             # The paper's H / w^2 and s^2, and n Var(lambda) if the multiplier's limit is zero.
-            "slope_variance": (1 - multiplier**2 if vertex and self._linear else (score + multiplier * phi_slope).var()) / w**2,
+            "slope_variance": (
+                1 - multiplier**2
+                if vertex and self._linear
+                else (score + multiplier * phi_slope).var()
+            )
+            / w**2,
             "mean_variance": phi @ phi / (n - p) / m**2,
             "multiplier_variance": float(np.mean((score - w * phi / m) ** 2) / m**2),
         }
         _, _, reach = _constant_fit(rows)
-        details["symmetry"] = multiplier * math.sqrt(reach / max(details["multiplier_variance"], 1e-12))
+        details["symmetry"] = multiplier * math.sqrt(
+            reach / max(details["multiplier_variance"], 1e-12)
+        )
         objective, pivots = self._objective(resid, scale), vertex.pivots if vertex else 1
-        return Solution(beta, scale, objective, resid, weights, psi, slope, converged, pivots, details)
+        return Solution(
+            beta, scale, objective, resid, weights, psi, slope, converged, pivots, details
+        )
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """(H / w^2)(D^-1 - E) + s^2 E, over n, where E picks out the mean."""
         root, unit, reach = _constant_fit(problem)
-        slopes, mean = (math.sqrt(solution.details[name]) for name in ("slope_variance", "mean_variance"))
+        slopes, mean = (
+            math.sqrt(solution.details[name]) for name in ("slope_variance", "mean_variance")
+        )
         change = mean * math.sqrt(problem.n / reach) - slopes
-        return solution.scale * root.T @ (slopes * np.eye(problem.p) + change * np.outer(unit, unit))
+        return (
+            solution.scale * root.T @ (slopes * np.eye(problem.p) + change * np.outer(unit, unit))
+        )
 
     def notes(self, details: dict[str, Any]) -> list[str]:
         if "symmetry" not in details:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.linalg.compiled import Array
 
 
 def hall_sheather(n: int, q: float) -> float:
@@ -56,7 +56,9 @@ def kernel_densities(resid: Array, q: float) -> Array:
     width = hall_sheather(len(resid), q)
     low, high = quantiles(resid, [0.25, 0.75])
     deviation = float(resid.std(ddof=1))
-    bandwidth = (ndtri(q + width) - ndtri(q - width)) * (min(deviation, (high - low) / 1.34) or deviation)
+    bandwidth = (ndtri(q + width) - ndtri(q - width)) * (
+        min(deviation, (high - low) / 1.34) or deviation
+    )
     densities = np.minimum(np.abs(resid) / bandwidth, 37.0)
     densities *= -0.5 * densities
     np.exp(densities, out=densities)

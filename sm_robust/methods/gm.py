@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -36,9 +35,14 @@ class _GeneralisedM(Method):
         check_norm(self.norm)
         resolve(self.start)
         if self.steps is not None and self.steps not in range(1, MOST_STEPS):
-            raise ValueError(f"steps must be a positive integer, or None to converge; got {self.steps!r}.")
+            raise ValueError(
+                f"steps must be a positive integer, or None to converge; got {self.steps!r}."
+            )
         if isinstance(self.leverage, str) and self.leverage not in SOLVERS:
-            raise ValueError(f"leverage must be one of {', '.join(map(repr, SOLVERS))}, or a weight for each row.")
+            raise ValueError(
+                f"leverage must be one of {', '.join(map(repr, SOLVERS))}, or a weight "
+                "for each row."
+            )
 
     @property
     def fitted_norm(self) -> RobustNorm:
@@ -146,5 +150,7 @@ class Schweppe(_GeneralisedM):
 
     def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
         with np.errstate(over="ignore"):
-            rho, weights, slope = terms(loss_of(self.norm), np.clip(resid / v, -1e250, 1e250), scale)
+            rho, weights, slope = terms(
+                loss_of(self.norm), np.clip(resid / v, -1e250, 1e250), scale
+            )
         return v * (v * rho), weights, slope, slope

@@ -72,7 +72,9 @@ class L1(Method):
         details: dict[str, Any] = {"unique": vertex.unique}
         scale = residual_scale(resid, vertex)
         if scale == 0:
-            return replace(exact_solution(problem, vertex.beta), objective=objective, details=details)
+            return replace(
+                exact_solution(problem, vertex.beta), objective=objective, details=details
+            )
         psi = np.where(resid > 0, q, (q - 1) * (resid < 0))
         slope = scale * window_densities(resid, problem.p, q)
         return Solution(
@@ -87,7 +89,9 @@ class L1(Method):
         if cov_type == "iid":
             return spread * sparsity(off_basis(solution.resid, problem.p), q) * root.T
         ker = cov_type == "ker"
-        bread = inverse_root(x, solution.scale * kernel_densities(solution.resid, q) if ker else solution.slope)
+        bread = inverse_root(
+            x, solution.scale * kernel_densities(solution.resid, q) if ker else solution.slope
+        )
         variances, axes = np.linalg.eigh(bread @ weighted_gram(x, ones) @ bread.T)
         return spread * solution.scale * bread.T @ (axes * np.sqrt(np.maximum(variances, 0)))
 

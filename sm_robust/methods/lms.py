@@ -10,11 +10,10 @@ from statsmodels.robust.norms import RobustNorm, TrimmedMean
 from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
-from sm_robust.linalg.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.linalg.rank import inverse_root
+from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.methods.lts import checked_coverage, trimmed_breakdown
-from sm_robust.scale.corrections import coverage
 from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
@@ -91,8 +90,10 @@ class LMS(Method):
         # Rousseeuw and Leroy's (1987) factor for small samples.
         scale = width / ndtri((n + 1 + h) / (2 * n + 2)) * (1 + 5 / (n - p))
         weights = (np.abs(resid) <= CUT * scale).astype(float)
-        details = {"exact": exact or p == 1 and problem.shift is not None}
-        return Solution(beta, scale, width**2, resid, weights, weights * resid / scale, weights, details=details)
+        details = {"exact": exact or (p == 1 and problem.shift is not None)}
+        return Solution(
+            beta, scale, width**2, resid, weights, weights * resid / scale, weights, details=details
+        )
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         return np.full((problem.p, 1), np.nan)
@@ -115,13 +116,17 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     if n > FEW_ROWS and trials > 10 * p:
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
         betas = betas[np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[:4]]
-        widths = np.array([wander(rows.columns, rows.y, h, beta, root, trials, new_stream(rng)) for beta in betas])
+        widths = np.array(
+            [wander(rows.columns, rows.y, h, beta, root, trials, new_stream(rng)) for beta in betas]
+        )
     # A minimax fit takes about 3 p exchanges, and a swap takes two fits.
     work = FEW_ROWS_WORK if n <= FEW_ROWS and not exact else STRIP_WORK * max(1, n / 100)
     fits = work / (3 * n * p * p)
     count = int(np.clip(fits / (4 * p), 1, 100))
     betas = betas[np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[:count]]
-    widths = np.array([narrow(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas])
+    widths = np.array(
+        [narrow(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
+    )
     best = int(np.argmin(np.log(widths + 1e-300).round(9)))
     if exact:
         every_strip(rows.columns, rows.y, h, betas[best], widths[best])
@@ -134,7 +139,9 @@ def _elemental(rows: Rows, h: int, rng: np.random.Generator) -> Array:
     count = 3000 if rows.n <= FEW_ROWS else min(3 * rows.n, 2000, affordable(sample, 10))
     betas = random_starts(sample, count, rng)
     widths = half_widths(sample.columns, sample.y, h * sample.n // rows.n, betas)
-    return betas[np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[: 100 if rows.n <= 1000 else 20]]
+    return betas[
+        np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[: 100 if rows.n <= 1000 else 20]
+    ]
 
 
 def _centred(problem: Problem, h: int, beta: Array) -> Array:
@@ -145,5 +152,8 @@ def _centred(problem: Problem, h: int, beta: Array) -> Array:
         ordered = np.sort(resid)
         window = ordered[shortest_window(ordered, h) :][:h]
         if window[-1] - window[0] < 2 * width * (1 - 1e-9):
-            beta, width = beta + (window[0] + window[-1]) / 2 * problem.shift, (window[-1] - window[0]) / 2
+            beta, width = (
+                beta + (window[0] + window[-1]) / 2 * problem.shift,
+                (window[-1] - window[0]) / 2,
+            )
     return LevelMoves(problem).centred(beta, width) if problem.discrete.sum() > 1 else beta

@@ -92,14 +92,18 @@ class LTS(Method):
             weights = (np.abs(resid) <= CUT * scale).astype(float)
             beta = fit_subsets(problem.columns, problem.y, weights[None] > 0, raw)[0]
             resid, kept = residuals(problem.columns, problem.y, beta), weights.sum()
-            scale = math.sqrt((weights * resid) @ resid / (kept - 1) * truncation_factor(kept / n, 1))
+            scale = math.sqrt(
+                (weights * resid) @ resid / (kept - 1) * truncation_factor(kept / n, 1)
+            )
             scale *= lts_factor(True, n, p, has_constant, fraction) if kept < n else 1.0
         # Rows at the cut come and go with the fit, which flattens the objective.
         share = KEPT if self.reweight else h / n
         naive = 1 / truncation_factor(share, 1) / share
         slope = weights * math.sqrt(naive / self._variance(h / n))
         psi = weights * resid / scale
-        return Solution(beta, scale, objective, resid, weights, psi, slope, other_betas={"raw": raw})
+        return Solution(
+            beta, scale, objective, resid, weights, psi, slope, other_betas={"raw": raw}
+        )
 
 
 def checked_coverage(h: float | None, n: int, p: int) -> tuple[int, float]:
@@ -118,7 +122,11 @@ def trimmed_breakdown(h: float | None, n: int, p: int) -> float:
 
 def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
     search = SquaresSearch(h, problem.n, problem.resolution)
-    beta = search.run(problem, rng).points[0] if problem.p > (problem.shift is not None) else np.zeros(1)
+    beta = (
+        search.run(problem, rng).points[0]
+        if problem.p > (problem.shift is not None)
+        else np.zeros(1)
+    )
     # For given slopes the best intercept can be found exactly.
     while problem.shift is not None:
         resid = residuals(problem.columns, problem.y, beta)

@@ -99,10 +99,18 @@ class M(Method):
         return getattr(self.scale, "__name__", type(self.scale).__name__)
 
     @property
+    def scale_is_summed(self) -> bool:
+        """Whether a callable scale is one whose equation is known."""
+        return isinstance(self.scale, BisquareScale) or type(self.scale) is HuberScale
+
+    @property
     def _is_fixed(self) -> bool:
         return isinstance(self.scale, numbers.Real) or not self.update_scale
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        return m_solution(problem, self.norm, self.descent(problem, rng))
+
+    def descent(self, problem: Problem, rng: np.random.Generator) -> Descent:
         given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale
         # Huber's equations have one root, so any start and any path will do.
         any_path = type(self.norm) is HuberT and self.maxiter is None
@@ -120,14 +128,14 @@ class M(Method):
             rule = ScaleRule(FIXED) if self._is_fixed else rule
             loss = loss_of(self.norm)
             end = descend(problem, loss, rule, beta, scale, schedule, estimate_first=False)
-        return m_solution(problem, self.norm, end)
+        return end
 
     def _start(self, problem: Problem, any_start: bool) -> Array:
         if self.start_params is None:
-            y = problem.y
             if any_start and problem.constant is not None:
-                y = np.clip(y, -1e4, 1e4)
-            return least_squares(problem.columns, y)
+                rows = problem.at_hand
+                return least_squares(rows.columns, np.clip(rows.y, -1e4, 1e4))
+            return least_squares(problem.columns, problem.y)
         params = np.atleast_1d(np.asarray(self.start_params, dtype=float).squeeze())
         if params.shape != problem.units.shape or not np.isfinite(params).all():
             raise ValueError(f"start_params must hold {len(problem.units)} finite numbers.")

@@ -1,19 +1,21 @@
 """The MM-estimate: an efficient M-step from the S-estimate, at its scale."""
 
-from dataclasses import dataclass, field, replace
+import math
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
 from sm_robust.linalg.compiled import Array
-from sm_robust.linalg.problem import Problem
-from sm_robust.methods.base import Method, Solution, exact_solution, m_solution
-from sm_robust.methods.s import S
+from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.methods.base import Method, Solution, m_solution
+from sm_robust.methods.s import S, with_rivals
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.descent import Schedule, descend
+from sm_robust.search.descent import Descent, Schedule, descend
 
 
 @dataclass(frozen=True)
@@ -81,21 +83,37 @@ class MM(Method):
     def efficiency_at(self, n: int, p: int) -> float:
         return self.efficiency
 
-    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        start = self.start.minimum(problem, rng)
+    def widening(self, n: int, p: int) -> float:
+        """The M-step's scale over the S-scale."""
+        return math.sqrt(n / (n - p)) if self.small_sample else 1.0
+
+    def _m_step(self, rows: Rows, start: Descent) -> Descent:
         if start.scale == 0:
-            return exact_solution(problem, start.beta)
-        n, p = problem.n, problem.p
-        widening = np.sqrt(n / (n - p)) if self.small_sample else 1.0
+            return start
         # Reweighting defines which local minimum this is, so Newton waits until it is near.
-        schedule = Schedule(self.maxiter, self.tol, newton_below=0.03 * np.sqrt(n))
-        loss = loss_of(self.fitted_norm)
-        end = descend(problem, loss, ScaleRule(FIXED), start.beta, start.scale * widening, schedule)
-        end = replace(end, converged=end.converged and start.converged)
-        solution = m_solution(problem, self.fitted_norm, end, start.scale, S=start.beta)
-        if not self.small_sample:
-            return solution
-        return replace(solution, scale=start.scale, psi=solution.psi * widening)
+        schedule = Schedule(self.maxiter, self.tol, newton_below=0.03 * math.sqrt(rows.n))
+        scale = start.scale * self.widening(rows.n, rows.p)
+        end = descend(
+            rows, loss_of(self.fitted_norm), ScaleRule(FIXED), start.beta, scale, schedule
+        )
+        return Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
+
+    def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:
+        return self._m_step(problem, self.start.descent(problem, rng))
+
+    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        starts = self.start.minima(problem, rng)
+        end, *rivals = (self._m_step(problem, start) for start in starts)
+        widening = self.widening(problem.n, problem.p)
+        solution = m_solution(problem, self.fitted_norm, end, end.scale, widening, S=starts[0].beta)
+        # The M-step can bring a rival to the same fit.
+        distinct = [
+            rival for rival in rivals if np.abs(rival.beta - end.beta).max() > 0.1 * end.scale
+        ]
+        return with_rivals(solution, distinct)
+
+    def notes(self, details: dict[str, Any]) -> list[str]:
+        return self.start.notes(details)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         return self.start.covariance(problem, solution, cov_type)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
@@ -15,6 +16,7 @@ from sm_robust.norms.losses import Loss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import m_scale_rule
 from sm_robust.search.descent import Descent, Schedule, descend
+from sm_robust.search.funnel import Minima
 from sm_robust.search.lowest_scale import ScaleSearch
 
 
@@ -71,26 +73,49 @@ class S(Method):
         # The lowest of many minima is sharper than the average one. Fitted to simulations.
         return 1 + 3.6 * (1 / self.efficiency_at(n, p) - 1) ** 2 * p**0.5 / n
 
-    def minimum(self, rows: Rows, rng: np.random.Generator) -> Descent:
-        """The lowest scale that the search finds, fully converged."""
+    def minima(self, rows: Rows, rng: np.random.Generator) -> list[Descent]:
+        """The lowest scale that the search finds, and then its rivals, fully converged."""
         loss = searched = loss_of(self.fitted_norm)
         if not isinstance(searched, Loss):
             # Any bounded norm has its minima near the bisquare's, which is compiled.
             searched = loss_of(tuned(TukeyBiweight(), breakdown=self.breakdown))
-        minima = ScaleSearch(searched, self.breakdown).run(rows, rng)
-        rule = m_scale_rule(loss, self.breakdown, rows.n - rows.p)
+        minima, rivals = ScaleSearch(searched, self.breakdown).run(rows.at_hand, rng)
+        rule, schedule = (
+            m_scale_rule(loss, self.breakdown, rows.n - rows.p),
+            Schedule(self.maxiter, self.tol),
+        )
+
+        def finished(some: Minima) -> list[Descent]:
+            pairs = zip(some.points, some.scales, strict=True)
+            return [
+                descend(rows, loss, rule, beta, scale or 1.0, schedule) for beta, scale in pairs
+            ]
+
+        if rows.at_hand is not rows:
+            # A sample cannot rank rivals that are within its noise.
+            close = rivals[rivals.scales <= 1.03 * minima.scales[0]]
+            return [min(finished(minima[:1]) + finished(close), key=lambda end: end.scale)]
         # With an uncompiled norm, any of the minima may turn out lowest.
-        rivals = minima[:1] if searched is loss else minima
-        schedule = Schedule(self.maxiter, self.tol)
-        ends = [
-            descend(rows, loss, rule, beta, scale or 1.0, schedule)
-            for beta, scale in zip(rivals.points, rivals.scales, strict=True)
-        ]
-        return min(ends, key=lambda end: end.scale)
+        best = min(finished(minima[:1] if searched is loss else minima), key=lambda end: end.scale)
+        return [best, *finished(rivals)]
+
+    def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:
+        return self.minima(problem, rng)[0]
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        end = self.minimum(problem, rng)
-        return m_solution(problem, self.fitted_norm, end, end.scale, S=end.beta)
+        best, *rivals = self.minima(problem, rng)
+        return with_rivals(
+            m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta), rivals
+        )
+
+    def notes(self, details: dict[str, Any]) -> list[str]:
+        if not details.get("rival_ratios"):
+            return []
+        return [
+            f"A clearly different fit has a scale {details['rival_ratios'][0]:.2f} times this "
+            "one's. The data may hold two groups, and this fit may follow the wrong one. "
+            "See `rivals`."
+        ]
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """The covariance of Croux, Dhaene and Hoorelbeke (2003), which counts the scale's error.
@@ -112,3 +137,11 @@ class S(Method):
             scores @ scores.T - cross - cross.T + spread * np.outer(a, a)
         )
         return axes * np.sqrt(np.maximum(variances, 0))
+
+
+def with_rivals(solution: Solution, rivals: list[Descent]) -> Solution:
+    if solution.exact_fit:
+        return solution
+    solution.details["rival_ratios"] = tuple(rival.scale / solution.scale for rival in rivals)
+    solution.other_betas.update({f"rival {k}": rival.beta for k, rival in enumerate(rivals)})
+    return solution

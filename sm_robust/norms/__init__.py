@@ -15,10 +15,15 @@ from sm_robust.norms.families import AMT, LQQ, Asymmetric, Optimal, OutHuber
 from sm_robust.norms.tuning import Stretched, breakdown, efficiency, tuned
 
 __all__ = [
-    "AMT", "LQQ", "Asymmetric", "Optimal", "OutHuber", "AndrewWave",
+    "AMT",
+    "LQQ",
+    "AndrewWave",
+    "Asymmetric",
     "Hampel",
     "HuberT",
     "LeastSquares",
+    "Optimal",
+    "OutHuber",
     "RamsayE",
     "RobustNorm",
     "Stretched",

@@ -32,13 +32,16 @@ class CompiledNorm(RobustNorm):
         return np.where(np.isnan(values), np.nan, table)
 
     def rho(self, z: ArrayLike) -> Array:
-        return self._terms(z)[0]
+        rho = self._terms(z)[0]
+        return np.where(np.isinf(z) & (rho > 1e100), np.inf, rho)
 
     def psi(self, z: ArrayLike) -> Array:
-        return self._terms(z)[1] * np.clip(z, -1e300, 1e300)
+        psi = self._terms(z)[1] * np.clip(z, -1e300, 1e300)
+        return np.where(np.isinf(z) & (np.abs(psi) > 1e100), z, psi)
 
     def weights(self, z: ArrayLike) -> Array:
-        return self._terms(z)[1]
+        weights = self._terms(z)[1]
+        return np.where(np.isinf(z) & (weights < 1e-100), 0.0, weights)
 
     def psi_deriv(self, z: ArrayLike) -> Array:
         return self._terms(z)[2]

@@ -11,6 +11,7 @@ from statsmodels.robust import norms
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
 from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
+from sm_robust.linalg.elsewhere import Elsewhere
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
 ASYMMETRIC, OUT_HUBER, LQQ, OPTIMAL = range(7, 11)
@@ -62,7 +63,11 @@ def _lqq(size: float, b: float, c: float, s: float) -> Terms:
     a = (2 * c + 2 * b - b * s) / (s - 1)
     first, bend = min(size, b + c), min(max(size - c, 0.0), b)
     left = max(min(a + b + c - size, a), 0.0)
-    rho = first * first / 2 - s * bend**3 / (6 * b) + (s - 1) * (a**3 - left**3) / (6 * a)
+    rho = (
+        first * first / 2
+        - s * bend**3 / (6 * b)
+        + (s - 1) * (a - left) * (a * a + a * left + left * left) / (6 * a)
+    )
     if size <= b + c:
         return rho, 1 - s * bend * bend / (2 * b * max(size, c)), 1 - s * bend / b
     return rho, (s - 1) * left * left / (2 * a * size), (1 - s) * left / a
@@ -183,6 +188,8 @@ def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
 @in_kernels(lambda loss, resid, scale: _rho_sums(loss, resid, scale))
 def rho_sums(loss: AnyLoss, resid: Array, scale: float) -> tuple[Any, ...]:
     """The sums of rho(u) and of u psi(u), at u = resid / scale."""
+    if isinstance(resid, Elsewhere):
+        return resid.rho_sums(loss, scale)
     if isinstance(loss, Loss):
         return sum_blocks(lambda start, stop: _rho_sums(loss, resid[start:stop], scale), len(resid))
     rho, weight, _ = terms(loss, resid, scale)

@@ -78,6 +78,14 @@ def _efficiency(loss: AnyLoss, factor: float = 1.0) -> float:
     return float(slope**2 / variance) if variance > 0 else 0.0
 
 
+@_cached
+def weight_ratio(loss: AnyLoss) -> float:
+    """E weight(Z) / E psi'(Z): what makes a weighted mean square consistent."""
+    u, mass = _normal_grid()
+    weights = mass * terms(loss, u)[1]
+    return float(weights.sum() / (weights * u * u).sum())
+
+
 def _breakdown(loss: AnyLoss, factor: float = 1.0) -> float:
     return expected_rho(loss, factor) / largest_rho(loss)
 

@@ -1,1 +1,21 @@
-"""Figures. matplotlib is imported when one is drawn."""
+"""Figures. matplotlib is imported when one is drawn, and each function returns its figure."""
+
+from sm_robust.plots.norms import compare_norms
+from sm_robust.plots.regression import (
+    diagnostics,
+    fitted_lines,
+    outlier_map,
+    qq,
+    residuals_vs_fitted,
+    weights,
+)
+
+__all__ = [
+    "compare_norms",
+    "diagnostics",
+    "fitted_lines",
+    "outlier_map",
+    "qq",
+    "residuals_vs_fitted",
+    "weights",
+]

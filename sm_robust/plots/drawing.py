@@ -115,3 +115,8 @@ def _short(label: Any) -> str:
         else str(label).removesuffix(" 00:00:00")
     )
     return text if len(text) <= 20 else f"{text[:19]}…"
+
+
+def legend(ax: Any, lines: Sequence[Any], names: Sequence[Any]) -> None:
+    # A name that begins with an underscore would be left out.
+    ax.legend(lines, [f" {literal(name)}" for name in names], frameon=False, fontsize=9)

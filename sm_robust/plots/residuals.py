@@ -21,7 +21,11 @@ def plot_residual_array(
     extremity = np.max([*sizes, *(_sizes(x) / 4 for x in regressors.values())], axis=0)
     marked = extremity > max(1.0, np.sort(extremity)[-min(MOST_EXTREMES + 1, len(extremity))])
     for row, (kind, (resid, fitted)) in zip(axes, kinds.items(), strict=True):
-        abscissas = [*regressors.items(), ("Fitted value", fitted), ("Case number", np.arange(1.0, len(resid) + 1))]
+        abscissas = [
+            *regressors.items(),
+            ("Fitted value", fitted),
+            ("Case number", np.arange(1.0, len(resid) + 1)),
+        ]
         for ax, (name, x) in zip(row, abscissas, strict=True):
             points(ax, x, resid, marked)
             title = _trend(ax, x, resid) if ax is not row[-1] else ""

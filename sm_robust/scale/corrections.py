@@ -76,7 +76,9 @@ def lts_factor(reweighted: bool, n: int, p: int, has_constant: bool, fraction: f
     """The factor for the scale of LTS with p coefficients."""
     if has_constant and p == 1:
         return math.sqrt(small_sample_factor("mcd", reweighted, n, 1, fraction))
-    return small_sample_factor("lts" if has_constant else "lts0", reweighted, n, p - has_constant, fraction)
+    return small_sample_factor(
+        "lts" if has_constant else "lts0", reweighted, n, p - has_constant, fraction
+    )
 
 
 def coverage(h: float | None, n: int, p: int) -> tuple[int, float]:

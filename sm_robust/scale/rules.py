@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sm_robust.linalg.compiled import Array, in_kernels, jitable, leaf
+from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.select import median_size
 from sm_robust.norms.losses import BISQUARE, TRIMMED, AnyLoss, Loss, rho_sums
 from sm_robust.norms.tuning import largest_rho
+from sm_robust.scale.ordered import expected_clipped_square
 
 FIXED, MAD, M_SCALE = range(3)
 
@@ -29,11 +31,16 @@ AnyRule = ScaleRule | Callable[[Array], float]
 
 
 @leaf
-def _count_above(resid: Array, size: float) -> int:
+def _count_here(resid: Array, size: float) -> int:
     count = 0
     for i in range(len(resid)):
         count += abs(resid[i]) > size
     return count
+
+
+@in_kernels(lambda resid, size: _count_here(resid, size))
+def _count_above(resid: Array, size: float) -> int:
+    return resid.count_above(size) if isinstance(resid, Elsewhere) else _count_here(resid, size)
 
 
 @jitable
@@ -103,6 +110,6 @@ def m_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float) -> ScaleRule:
 
 def proposal_2_rule(k: float, df_resid: float) -> ScaleRule:
     """Huber's proposal 2: the M-scale whose rho is psi^2 / 2."""
-    tail = math.erfc(k / math.sqrt(2))
-    expected = 1 - tail + k * k * tail - k * math.sqrt(2 / math.pi) * math.exp(-k * k / 2)
-    return ScaleRule(M_SCALE, Loss(TRIMMED, float(k)), df_resid * expected / 2, k * k / 2)
+    return ScaleRule(
+        M_SCALE, Loss(TRIMMED, float(k)), df_resid * expected_clipped_square(k) / 2, k * k / 2
+    )

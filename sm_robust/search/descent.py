@@ -14,6 +14,7 @@ import numpy as np
 from sm_robust.linalg.blocks import sum_blocks
 from sm_robust.linalg.cholesky import factorize, solve
 from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel, leaf
+from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, cross_products, dot, moments, residuals
 from sm_robust.linalg.rank import inverse_root, precise_root
@@ -89,6 +90,8 @@ def normal_equations(
     columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float
 ) -> tuple[Any, ...]:
     """The damped Hessian, the sum of x psi(u), and the sum of rho(u)."""
+    if isinstance(resid, Elsewhere):
+        return resid.normal_equations(loss, scale, damping)
 
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
         if isinstance(loss, Loss):
@@ -168,14 +171,30 @@ def _run(
     columns, y, resolution = rows.columns, rows.y, rows.resolution
     work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
     outcomes = np.empty((len(betas), 4))
-    small = rows.n <= COMPILED_ROWS and work <= CALL_WORK
-    if small and isinstance(loss, Loss) and isinstance(rule, ScaleRule) and isinstance(rule.loss, Loss):
+    small = rows.at_hand is rows and rows.n <= COMPILED_ROWS and work <= CALL_WORK
+    if (
+        small
+        and isinstance(loss, Loss)
+        and isinstance(rule, ScaleRule)
+        and isinstance(rule.loss, Loss)
+    ):
         each, batch = _descend_each, int(CALL_WORK / work)
     else:
         each, batch = _descend_each.py_func, len(betas)  # type: ignore[attr-defined]
     for low in range(0, len(betas), batch):
         part = slice(low, low + batch)
-        each(columns, y, resolution, loss, rule, betas[part], scale, estimate_first, schedule, outcomes[part])
+        each(
+            columns,
+            y,
+            resolution,
+            loss,
+            rule,
+            betas[part],
+            scale,
+            estimate_first,
+            schedule,
+            outcomes[part],
+        )
     return outcomes
 
 
@@ -196,7 +215,7 @@ def descend(
         0
     ]
     beta = betas[0]
-    if pivot < DOUBTFUL_PIVOT and scale > 0 and steps < schedule.maxiter:
+    if pivot < DOUBTFUL_PIVOT and rows.at_hand is rows and scale > 0 and steps < schedule.maxiter:
         # A far leverage point with weight hides the other rows from the normal equations.
         resid = residuals(rows.columns, rows.y, beta)
         root = precise_root(rows.columns, terms(loss, resid, scale)[1])

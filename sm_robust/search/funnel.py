@@ -69,10 +69,13 @@ class Search(ABC, Generic[Data]):
         scales = self.refine(data, points, effort, minima.scales[0] or 1.0)
         return self.distinct(Minima(points, scales, minima.hits))
 
-    def funnel(self, data: Data, starts: Array, finalists: int = FINALISTS) -> Minima:
-        scales = self.refine(data, starts, Effort.ONE_STEP)
-        best = np.argsort(scales, kind="stable")[: 3 * finalists]
-        minima = Minima(starts[best], scales[best], np.ones(len(best)))
+    def stepped(self, data: Data, starts: Array) -> Minima:
+        """Every start after one step, unsorted."""
+        return Minima(starts, self.refine(data, starts, Effort.ONE_STEP), np.ones(len(starts)))
+
+    def funnel(self, data: Data, starts: Array | Minima, finalists: int = FINALISTS) -> Minima:
+        stepped = starts if isinstance(starts, Minima) else self.stepped(data, starts)
+        minima = stepped[np.argsort(stepped.scales, kind="stable")[: 3 * finalists]]
         minima = self.advance(data, minima, Effort.FEW_STEPS)[:finalists]
         return self.advance(data, minima, Effort.CONVERGE)
 

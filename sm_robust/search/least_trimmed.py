@@ -12,7 +12,7 @@ from sm_robust.linalg.products import add_multiple, dot, residuals, weighted_gra
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
 from sm_robust.search.descent import fit_subsets
-from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.funnel import Minima
 from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.starts import pooled_starts
@@ -63,7 +63,9 @@ def _concentrate_each(columns: Array, base: Array, h: int, betas: Array, steps: 
 
 def stacked(rows: Rows, beta: Array | None = None) -> Array:
     """The regressors above the response, or above its residuals from `beta`."""
-    return np.vstack([rows.columns, rows.y if beta is None else residuals(rows.columns, rows.y, beta)])
+    return np.vstack(
+        [rows.columns, rows.y if beta is None else residuals(rows.columns, rows.y, beta)]
+    )
 
 
 @dataclass(frozen=True)
@@ -74,11 +76,15 @@ class SquaresSearch(TrimmedSearch):
 
     regression = True
 
-    def steps_compiled(self, columns: Array, base: Array, h: int, points: Array, steps: int) -> Array:
+    def steps_compiled(
+        self, columns: Array, base: Array, h: int, points: Array, steps: int
+    ) -> Array:
         scales = _concentrate_each(columns, base, h, points, steps)
         return scales * (scales > self.resolution)
 
-    def steps_threaded(self, columns: Array, base: Array, h: int, point: Array, steps: int) -> float:
+    def steps_threaded(
+        self, columns: Array, base: Array, h: int, point: Array, steps: int
+    ) -> float:
         scale = concentrate(columns, base, h, point, steps)
         return scale * (scale > self.resolution)
 
@@ -99,11 +105,15 @@ class SquaresSearch(TrimmedSearch):
         minima = self.through(samples, replace(minima, points=minima.points - origin))
         if rows.discrete.sum() > 1:
             shifted = rows.with_columns(rows.columns, rows.discrete, columns[-1])
-            minima = move_levels(self, columns, shifted, minima, lambda beta, _: self._cut(columns, beta))
+            minima = move_levels(
+                self, columns, shifted, minima, lambda beta, _: self._cut(columns, beta)
+            )
         if polish:
             minima = self.polish(columns, minima, rng)
         return replace(minima, points=minima.points + origin)
 
     def _cut(self, columns: Array, beta: Array) -> tuple[Loss, float]:
         """Whatever lowers the squares capped at the h-th lowers the trimmed sum too."""
-        return Loss(TRIMMED, 1.0), math.sqrt(np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1])
+        return Loss(TRIMMED, 1.0), math.sqrt(
+            np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1]
+        )

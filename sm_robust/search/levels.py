@@ -48,7 +48,6 @@ class LevelMoves:
                     add_multiple(resid, -shift, effect)
         return beta
 
-
     def centred(self, beta: Array, width: float) -> Array:
         """`beta` with each cell that can move alone in the middle of its rows within `width`."""
         beta, resid = beta.copy(), residuals(self.rows.columns, self.rows.y, beta)
@@ -57,7 +56,9 @@ class LevelMoves:
             cell = effect > 1 - 1e-9
             if np.abs(effect - cell).max() < 1e-9:
                 inside = resid[cell & (np.abs(resid) <= width * (1 + 1e-9))]
-                middle = (inside.min() + inside.max()) / 2 if len(inside) else np.median(resid[cell])
+                middle = (
+                    (inside.min() + inside.max()) / 2 if len(inside) else np.median(resid[cell])
+                )
                 beta[self.rows.discrete] += middle * direction
         return beta
 
@@ -78,7 +79,9 @@ def move_levels(
             beta = moves.improve(loss, best.points[0], scale)
             if np.array_equal(beta, best.points[0]):
                 break
-            moved = search.advance(data, Minima(beta[None], best.scales, best.hits), Effort.CONVERGE)
+            moved = search.advance(
+                data, Minima(beta[None], best.scales, best.hits), Effort.CONVERGE
+            )
             if moved.scales[0] >= best.scales[0] * (1 - 1e-7):
                 break
             best = moved

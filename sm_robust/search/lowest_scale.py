@@ -14,6 +14,7 @@ from sm_robust.scale.rules import m_scale_rule
 from sm_robust.search.descent import Schedule, descend_each
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
 from sm_robust.search.levels import move_levels
+from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.starts import affordable, pooled_starts
 
@@ -26,6 +27,8 @@ SCHEDULES = {
 # Multiplications to spend on one step from all the neighbours that are tried.
 NEIGHBOUR_WORK = 3e8
 
+MOST_RIVALS = 3
+
 
 @dataclass(frozen=True)
 class ScaleSearch(Search[Rows]):
@@ -34,16 +37,39 @@ class ScaleSearch(Search[Rows]):
     loss: Loss
     breakdown: float
 
-    def run(self, rows: Rows, rng: np.random.Generator) -> Minima:
+    def run(self, rows: Rows, rng: np.random.Generator) -> tuple[Minima, Minima]:
+        """The lowest minima, and the rivals of the very lowest."""
         sample, *larger = nested_samples(rows, rng)
-        minima = self._funnel(sample, pooled_starts(sample, rng))
+        stepped = self.stepped(sample, pooled_starts(sample, rng))
+        minima = self._funnel(sample, stepped)
+        # The funnel keeps the lowest, which may all be one fit.
+        others = contenders(sample, minima, stepped, slack=1.3)
+        if len(others):
+            others = self.funnel(sample, others, 3)
         for rows in larger:
             # A smaller sample ranks the minima only to within its own noise.
+            minima = self.distinct(minima, others)
             near = minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3
-            minima, sample = self.advance(rows, minima[near], Effort.CONVERGE), rows
+            minima, others, sample = (
+                self.advance(rows, minima[near], Effort.CONVERGE),
+                others[:0],
+                rows,
+            )
         if sample.discrete.sum() > 1:
             minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
-        return self._explore(sample, minima)
+        minima = self._explore(sample, minima)
+        if len(others):
+            minima = self.distinct(minima, others)
+        return minima, self._rivals(sample, minima)
+
+    def _rivals(self, rows: Rows, minima: Minima) -> Minima:
+        """The lowest contenders that also dispute with each other."""
+        left = contenders(rows, minima, minima[1:])
+        rivals: list[Minima] = []
+        while len(left) and len(rivals) < MOST_RIVALS:
+            rivals.append(left[:1])
+            left = contenders(rows, left, left[1:])
+        return self.distinct(*rivals) if rivals else left
 
     def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
         rule = m_scale_rule(self.loss, self.breakdown, data.n - data.p)
@@ -52,7 +78,7 @@ class ScaleSearch(Search[Rows]):
     def coincide(self, points: Array, scales: Array) -> Mask:
         return np.abs(points[:, None] - points).max(axis=2) <= 0.01 * scales + 1e-9
 
-    def _funnel(self, rows: Rows, betas: Array) -> Minima:
+    def _funnel(self, rows: Rows, betas: Array | Minima) -> Minima:
         return self.funnel(
             rows, betas, min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
         )

@@ -10,7 +10,7 @@ import numpy as np
 from sm_robust.linalg.cholesky import replace_row
 from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel, leaf
 from sm_robust.linalg.products import add_multiple, dot, fill_residuals, residuals
-from sm_robust.linalg.select import count_below, smallest_marks
+from sm_robust.linalg.select import count_below, select_size, smallest_marks
 from sm_robust.search.subsets import step_size, uniform
 
 
@@ -40,7 +40,9 @@ def _largest(values: Array, marks: Array) -> tuple[int, float]:
 
 
 @kernel
-def minimax(columns: Array, y: Array, marks: Array, beta: Array, support: Indices, ceiling: float) -> float:
+def minimax(
+    columns: Array, y: Array, marks: Array, beta: Array, support: Indices, ceiling: float
+) -> float:
     """Move `beta` to the fit with the least largest residual over the marked rows.
 
     Stiefel's exchange, the dual simplex method: the worst row enters the p + 1 that
@@ -84,27 +86,28 @@ def half_widths(columns: Array, y: Array, h: int, betas: Array) -> Array:
     """The h-th smallest absolute residual of each fit."""
     widths = np.empty(len(betas))
     for k in range(len(betas)):
-        sizes = _sizes(columns, y, betas[k])
-        widths[k] = _largest(sizes, smallest_marks(sizes, h))[1]
+        widths[k] = select_size(_sizes(columns, y, betas[k]), h - 1)
     return widths
 
 
 @kernel
-def wander(columns: Array, y: Array, h: int, beta: Array, root: Array, trials: int, stream: Indices) -> float:
+def wander(
+    columns: Array, y: Array, h: int, beta: Array, root: Array, trials: int, stream: Indices
+) -> float:
     """Keep each random move of `beta` that narrows its strip. `root` whitens the columns.
 
     With many rows a swap changes almost nothing, and moves of every size do better.
     """
     p, n = columns.shape
     sizes = _sizes(columns, y, beta)
-    width = _largest(sizes, smallest_marks(sizes, h))[1]
+    width = select_size(sizes, h - 1)
     for _ in range(trials):
         trial, size = beta.copy(), 3 * width * step_size(n, stream) * math.sqrt(n / p)
         for j in range(p):
             add_multiple(trial, size * (uniform(stream) - 0.5), root[j])
         sizes = _sizes(columns, y, trial)
         if count_below(sizes, width) >= h:
-            width = _largest(sizes, smallest_marks(sizes, h))[1]
+            width = select_size(sizes, h - 1)
             for j in range(p):
                 beta[j] = trial[j]
     return width
@@ -119,13 +122,15 @@ def narrow(columns: Array, y: Array, h: int, beta: Array, swaps: int) -> float:
     marks, fitted = smallest_marks(_untied(sizes.copy()), h), beta.copy()
     start = _largest(sizes, marks)[1]
     width = minimax(columns, y, marks, fitted, support, math.inf)
-    tried = 0
+    tried = -1
     for _ in range(swaps):
-        if tried > p or h == len(y):
+        # Rows are tried in their own order, since that of the support depends on rounding.
+        out = len(y)
+        for k in range(p + 1):
+            out = support[k] if tried < support[k] < out else out
+        if out == len(y) or h == len(y):
             break
-        out, tried = support[tried], tried + 1
-        if out < 0:
-            continue
+        tried = out
         trial, rest = fitted.copy(), marks.copy()
         rest[out] = 0.0
         minimax(columns, y, rest, trial, trial_support, math.inf)
@@ -134,7 +139,7 @@ def narrow(columns: Array, y: Array, h: int, beta: Array, swaps: int) -> float:
         rest = smallest_marks(sizes, h)
         narrower = minimax(columns, y, rest, trial, trial_support, width)
         if narrower < width * (1 - 1e-9):
-            width, fitted, marks, tried = narrower, trial, rest, 0
+            width, fitted, marks, tried = narrower, trial, rest, -1
             support, trial_support = trial_support, support
     if width < start:
         for j in range(p):
@@ -180,7 +185,9 @@ def every_strip(columns: Array, y: Array, h: int, best: Array, width: float) -> 
             depth += 1
             path[depth] = row + 1
         else:
-            width, squares = _strips_on(columns, table, y, h, inverse, fit, row, free, best, width, squares)
+            width, squares = _strips_on(
+                columns, table, y, h, inverse, fit, row, free, best, width, squares
+            )
     return width
 
 

@@ -47,7 +47,11 @@ def _weighted_crossing(times: Array, weights: Array, rows: Indices, count: int, 
     found = -1
     while count > 0:
         a, b, c = times[0], times[count // 2], times[count - 1]
-        cut, before, at = min(a, b, c) if count > 40 else max(min(a, b), min(max(a, b), c)), 0.0, 0.0
+        cut, before, at = (
+            min(a, b, c) if count > 40 else max(min(a, b), min(max(a, b), c)),
+            0.0,
+            0.0,
+        )
         for i in range(count):
             before += weights[i] if times[i] < cut else 0.0
             at += weights[i] if times[i] == cut else 0.0
@@ -71,7 +75,14 @@ def _weighted_crossing(times: Array, weights: Array, rows: Indices, count: int, 
 
 @kernel
 def _pivot(
-    columns: Array, resid: Array, q: float, pull: Array, basis: Indices, inverse: Array, duals: Array, most: int
+    columns: Array,
+    resid: Array,
+    q: float,
+    pull: Array,
+    basis: Indices,
+    inverse: Array,
+    duals: Array,
+    most: int,
 ) -> tuple[int, int]:
     """Take up to `most` pivots. Slots of the basis that hold -1 are still free.
 
@@ -92,7 +103,9 @@ def _pivot(
         for k in range(p):
             dual = -dot(inverse[k], gradient)
             excess = abs(dual) if basis[k] < 0 else max(dual - q, q - 1 - dual)
-            merit = excess / math.sqrt(dot(inverse[k], inverse[k])) + (1e200 if basis[k] < 0 else 0.0)
+            merit = excess / math.sqrt(dot(inverse[k], inverse[k])) + (
+                1e200 if basis[k] < 0 else 0.0
+            )
             parts[k] = dual
             if (excess > 1e-11 or basis[k] < 0) and merit > steepest:
                 slot, steepest, need, sign = k, merit, excess, -1.0 if dual > 0 else 1.0
@@ -150,7 +163,9 @@ def _band_size(rows: Rows) -> int:
 def regression_quantile(rows: Rows, q: float) -> Vertex:
     """The exact solution, reached from a smoothed fit."""
     if rows.p == 0:
-        return Vertex(np.zeros(0), np.zeros(0, np.intp), q - (rows.y < 0), True, True, 0)
+        return Vertex(
+            np.zeros(0), np.zeros(0, np.intp), np.where(rows.y < 0, q - 1, q), True, True, 0
+        )
     # A gross outlier's size matters to the start only by swamping its sums.
     limit = 1e6 * (1 + median_size(rows.y[:: 1 + rows.n // 2000]))
     tamed = rows.with_columns(rows.columns, rows.discrete, np.clip(rows.y, -limit, limit))
@@ -203,7 +218,10 @@ def _from_start(rows: Rows, q: float, beta: Array, size: float) -> Vertex:
         # A dual at its bound is a flat edge, unless ties give that edge no length.
         near |= np.abs(moved) < 1e-6 * size
         status, other, *_ = _on_band(rows, moved, q, near, -tilt)
-        apart = status != SOLVED or np.abs(_through(rows.columns, rows.y, other) - exact).max() > 1e-7 * size
+        apart = (
+            status != SOLVED
+            or np.abs(_through(rows.columns, rows.y, other) - exact).max() > 1e-7 * size
+        )
         unique = not apart
     return Vertex(exact, basis, duals, unique, True, total)
 
@@ -213,7 +231,7 @@ def _on_band(
 ) -> tuple[int, Indices, Array, Array, int]:
     """The status, basis, duals, change of fit and pivots, with the other rows' signs held."""
     inside, p = np.flatnonzero(near), rows.p
-    duals = q - (resid < 0)
+    duals = np.where(resid < 0, q - 1, q)
     duals[inside] = 0.0
     pull, columns = moments(rows.columns, duals) + tilt, rows.columns.take(inside, axis=1)
     basis, inverse, own = np.full(p, -1, dtype=np.intp), np.eye(p), np.empty(len(inside))

@@ -1,0 +1,113 @@
+"""Stigler's tournament: estimators of location, on samples whose true value is known."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from statsmodels.iolib.table import SimpleTable
+
+from sm_robust.inputs.tables import as_floats, listed
+from sm_robust.location import STIGLER
+from sm_robust.markup import Summary
+from sm_robust.plots.comparison import plot_relative_errors
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison:
+    """The outcome of `compare_estimators`. `estimates` has a row for each sample."""
+
+    estimates: pd.DataFrame
+    truths: pd.Series
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        return self.estimates.sub(self.truths, axis=0).abs()
+
+    @property
+    def relative_errors(self) -> pd.DataFrame:
+        """Each error over the mean error for its sample. If all are exact, 1."""
+        return self.errors.div(self.errors.mean(axis=1), axis=0).fillna(1.0)
+
+    @property
+    def ranks(self) -> pd.DataFrame:
+        """1 for the least error in a sample. Errors that tie to ten digits share their ranks."""
+        return self.relative_errors.round(10).rank(axis=1)
+
+    @property
+    def indices(self) -> pd.DataFrame:
+        """The mean and standard deviation of relative errors (RE, SE) and of ranks (RR, SR)."""
+        errors, ranks = self.relative_errors, self.ranks
+        return pd.DataFrame(
+            {"RE": errors.mean(), "SE": errors.std(), "RR": ranks.mean(), "SR": ranks.std()}
+        )
+
+    @property
+    def worst_cases(self) -> pd.DataFrame:
+        """Each estimator's three largest relative errors, in Huber's order: by the largest."""
+        largest = -np.sort(-self.relative_errors.to_numpy(), axis=0)[:3].T
+        names = ["largest", "second", "third"][: largest.shape[1]]
+        return pd.DataFrame(largest, self.estimates.columns, names).sort_values(names)
+
+    def summary(self) -> Summary:
+        """The indices and the worst cases, with the lowest RE first."""
+        table = self.indices.join(self.worst_cases).sort_values("RE")
+        digits = {"RE": 3, "RR": 1, "SR": 1}
+        cells = [
+            [
+                "" if np.isnan(value) else f"{value:.{digits.get(name, 2)}f}"
+                for name, value in row.items()
+            ]
+            for _, row in table.iterrows()
+        ]
+        title, tables = f"Relative errors and ranks in {len(self.estimates)} samples", Summary()
+        tables.tables = [
+            SimpleTable(
+                cells, list(table), [str(name) for name in table.index], title, colsep="   "
+            )
+        ]
+        return tables
+
+    def plot(self, ax: Any = None) -> Any:
+        """A figure of each estimator's relative errors, and their mean."""
+        return plot_relative_errors(self.relative_errors, ax)
+
+    def __repr__(self) -> str:
+        return str(self.summary())
+
+
+def compare_estimators(
+    samples: Mapping[Any, Any], truths: Mapping[Any, float],
+    estimators: Mapping[Any, Callable[[np.ndarray], float]] = STIGLER,
+) -> Comparison:  # fmt: skip
+    """Compare estimators by their errors relative to each other's, as Stigler (1977) does.
+
+    Each argument is a mapping by name. An estimator takes one array and returns a
+    number. Missing values are left out of a sample.
+
+    >>> import sm_robust as smr
+    >>> comparison = smr.compare_estimators(*smr.datasets.stigler())
+    >>> comparison.relative_errors.shape
+    (12, 11)
+    """
+    samples, truths = dict(samples), dict(truths)
+    if not samples or len(estimators) < 2:
+        raise ValueError("A comparison needs at least one sample and two estimators.")
+    if lacking := [name for name in samples if not np.isfinite(truths.get(name, np.nan))]:
+        raise ValueError(f"There is no true value for the samples {listed(lacking)}.")
+    rows = []
+    for name, sample in samples.items():
+        values = as_floats(sample, f"sample {name}").ravel()
+        values = values[~np.isnan(values)]
+        if len(values) == 0:
+            raise ValueError(f"The sample {name!r} has no values.")
+        rows.append([float(estimate(values.copy())) for estimate in estimators.values()])
+        if failed := [
+            key for key, value in zip(estimators, rows[-1], strict=True) if not np.isfinite(value)
+        ]:
+            raise ValueError(f"{listed(failed)} gave no finite estimate for the sample {name!r}.")
+    estimates = pd.DataFrame(rows, list(samples), list(estimators))
+    return Comparison(
+        estimates, pd.Series([truths[name] for name in samples], estimates.index, dtype=float)
+    )

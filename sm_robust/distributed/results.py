@@ -1,0 +1,184 @@
+"""The results of a fit to a Dask frame."""
+
+from functools import cached_property
+from typing import Any, ClassVar
+
+import dask
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+from statsmodels.robust import robust_linear_model as stock
+
+from sm_robust import methods, storage
+from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.covariance.tuning import chi2_quantile
+from sm_robust.distributed.partitions import Block, Reader, Residuals, Sums
+from sm_robust.findings import findings_of
+from sm_robust.inference import selection
+from sm_robust.inference.outliers import adjusted, outlier_frame
+from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature, matrix_root
+from sm_robust.inputs.tables import check_alpha
+from sm_robust.linalg.cholesky import factorize, invert_factor
+from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.problem import Problem
+from sm_robust.linalg.products import residuals, squared_distances, weighted_gram
+from sm_robust.model import RLM
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.results import RLMResults
+from sm_robust.search.descent import Descent, least_squares
+
+
+def whitening(gram: Array) -> Array:
+    factor = gram.copy()
+    factorize(factor, len(gram))
+    return invert_factor(factor, len(gram))
+
+
+def _meat(
+    block: Block, beta: Array, loss: Any, scale: float, root: Array, sizes: ScoreSizes, kind: int
+) -> tuple[Array]:
+    resid = residuals(block.columns, block.y, beta)
+    weights = terms(loss, resid, scale)[1]
+    squares = (weights * resid / scale) ** 2
+    sizes.inflate(
+        kind, squares, np.minimum(weights * squared_distances(block.columns, root), 1.0), weights
+    )
+    return (weighted_gram(block.columns, squares),)
+
+
+def _by_row(
+    partition: pd.DataFrame,
+    reader: Reader,
+    beta: Array,
+    params: Array,
+    loss: Any,
+    scale: float,
+    widening: float,
+) -> pd.DataFrame:
+    parts = [
+        pd.DataFrame(
+            {name: np.empty(0) for name in ("fittedvalues", "resid", "sresid", "weights")},
+            partition.index[:0],
+        )
+    ]
+    for block in reader.blocks(partition):
+        fitted, u = block.exog @ params, residuals(block.columns, block.y, beta) / scale
+        columns = {
+            "fittedvalues": fitted,
+            "resid": block.endog - fitted,
+            "sresid": u,
+            "weights": terms(loss, u, widening)[1],
+        }
+        parts.append(pd.DataFrame(columns, partition.index[block.places]))
+    return pd.concat(parts[1:] or parts)
+
+
+def _flagged(
+    partition: pd.DataFrame, fit: tuple[Any, ...], scatter: Any, n: int, alpha: float
+) -> pd.DataFrame:
+    reader, beta, _, _, scale, _ = fit
+    far = [
+        block.places[
+            adjusted(2 * ndtr(-np.abs(residuals(block.columns, block.y, beta)) / scale), n) < alpha
+        ]
+        for block in reader.blocks(partition)
+    ]
+    partition = partition.iloc[np.concatenate([np.empty(0, np.intp), *far])]
+    rows, leverage = _by_row(partition, *fit), (np.zeros(len(partition)), np.inf)
+    if scatter is not None and len(partition):
+        exog = np.vstack([block.exog for block in reader.blocks(partition)])[:, scatter[1]]
+        leverage = scatter[0].distances(exog), np.sqrt(chi2_quantile(0.975, exog.shape[1]))
+    pvalues = adjusted(2 * ndtr(-np.abs(rows["sresid"].to_numpy())), n)
+    return outlier_frame(
+        rows["resid"].to_numpy(), rows["weights"].to_numpy(), leverage, pvalues, rows.index, alpha
+    )
+
+
+class PartitionedResults(RLMResults):
+    """A fit to a Dask frame. Values by row are lazy Dask series.
+
+    Attributes
+    ----------
+    passes
+        How many times the fit read the data.
+    """
+
+    data: Any
+
+    def __init__(
+        self, model: RLM, method: Any, end: Descent, rows: Residuals, cov_type: str, use_t: bool
+    ) -> None:
+        problem, n, loss = model.problem, rows.n, loss_of(method.fitted_norm)
+        widening = method.widening(n, problem.p) if isinstance(method, methods.MM) else 1.0
+        scale = end.scale * widening
+        sums = rows.sums(loss, scale)[0]
+        root, sizes = (
+            whitening(sums.weight_gram),
+            ScoreSizes(n, problem.p, sums.psi_squares, sums.slopes),
+        )
+        (meat,) = rows.partitions.sum(_meat, end.beta, loss, scale, root, sizes, int(cov_type[-1]))
+        bread = scale * root.T @ inverse_curvature(root @ sums.slope_gram @ root.T)
+        inflation = method.error_inflation(n, problem.p) if cov_type == "HC4" else 1.0
+        objective = sums.rho if isinstance(method, methods.M) else end.scale
+        self._record(model, method, end.beta, end.scale, objective, end.converged, end.iterations)
+        self._record_covariance(
+            inflation * bread @ matrix_root(root @ meat @ root.T), cov_type, {}, use_t
+        )
+        self.n_rejected, self.passes, self.details = int(sums.rejected), rows.partitions.passes, {}
+        self.rsquared = _rsquared(problem, sums, scale, model.k_constant, loss)
+        self.findings = findings_of(self, None)
+        self._fit = (rows.partitions.reader, end.beta, self.params, loss, end.scale, widening)
+        self._sample = problem
+        # The sample's rows must not pass for the data's.
+        storage.forget_model_rows(model)
+        model.endog = model.exog = None
+
+    @cached_property
+    def _rows(self) -> Any:
+        return self._mapped(_by_row, *self._fit)
+
+    def _mapped(self, function: Any, *args: Any) -> Any:
+        packed = [dask.delayed(arg, traverse=False) for arg in args]
+        parts = [dask.delayed(function)(part, *packed) for part in self.data.to_delayed()]
+        return dd.from_delayed(parts, meta=function(self.data._meta, *args), verify_meta=False)
+
+    resid = property(lambda self: self._rows["resid"])
+    sresid = property(lambda self: self._rows["sresid"])
+    weights = property(lambda self: self._rows["weights"])
+    fittedvalues = property(lambda self: self._rows["fittedvalues"])
+
+    def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> Any:
+        """The outlying rows, as a lazy Dask frame. With so many rows, u is taken as normal."""
+        check_alpha(alpha)
+        if good_leverage:
+            raise ValueError(
+                "With a Dask frame, outliers() lists only the rows that the fit rejects."
+            )
+        scatter = regressor_scatter(
+            self._sample.exog * ~self._sample.aliased, "hybrid", np.random.default_rng(0)
+        )
+        return self._mapped(_flagged, self._fit, scatter, int(self.nobs), alpha)
+
+    def __reduce__(self) -> Any:
+        """Saved, it is an ordinary fit whose data were removed."""
+        return object.__new__, (RLMResults,), storage.results_state(self, with_rows=False)
+
+
+def _rsquared(problem: Problem, sums: Sums, scale: float, has_constant: int, loss: Any) -> float:
+    ones = least_squares(problem.columns, problem.level)
+    total = sums.weighted[0] - has_constant * (sums.weighted[1:] @ ones) ** 2 / (
+        ones @ sums.weight_gram @ ones
+    )
+    return selection.weighted_rsquared(total, sums.u_psi * scale**2, loss)
+
+
+class PartitionedWrapper(stock.RLMResultsWrapper):
+    """Labels what has a value for each coefficient, and leaves the lazy series alone."""
+
+    _wrap_attrs: ClassVar[dict[str, str]] = {
+        name: how for name, how in stock.RLMResultsWrapper._wrap_attrs.items() if how != "rows"
+    }
+
+    def __reduce__(self) -> Any:
+        return stock.RLMResultsWrapper, (self._results,)

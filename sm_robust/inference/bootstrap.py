@@ -1,0 +1,148 @@
+"""Bootstrap replicates of the coefficients."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sm_robust.inference.sandwich import Sandwich
+from sm_robust.linalg.cholesky import factorize, solve
+from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel
+from sm_robust.linalg.problem import Problem, prepare
+from sm_robust.linalg.products import cross_products, dot, residuals
+from sm_robust.linalg.standardize import FRAME_ROWS
+from sm_robust.methods import MM, Method, S, Solution
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.progress import progress
+from sm_robust.search.sampling import canonical_order
+from sm_robust.search.subsets import new_stream, uniform
+
+MOST_REPLICATES = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Bootstrap:
+    """`params` has a row for each replicate, and is a frame if the fit is labelled."""
+
+    params: Any
+
+    @property
+    def bse(self) -> Any:
+        return self.params.std(axis=0, ddof=1)
+
+    def conf_int(self, alpha: float = 0.05) -> Any:
+        """Percentile intervals."""
+        limits = np.quantile(np.asarray(self.params), [alpha / 2, 1 - alpha / 2], axis=0).T
+        return (
+            pd.DataFrame(limits, self.params.columns)
+            if isinstance(self.params, pd.DataFrame)
+            else limits
+        )
+
+
+def replicate_changes(
+    problem: Problem,
+    method: Method,
+    solution: Solution,
+    replicates: int | None,
+    rng: np.random.Generator,
+) -> Array:
+    """Each replicate's coefficients, less the fit's."""
+    if "bootstrap" not in method.general_cov_types:
+        raise ValueError(f"The bootstrap is not consistent for the {method.name} estimate.")
+    fast = isinstance(method, MM | S)
+    count = (2000 if fast else 500) if replicates is None else replicates
+    if count not in range(2, MOST_REPLICATES + 1):
+        raise ValueError(f"replicates must be a whole number from 2 to {MOST_REPLICATES:,}.")
+    if solution.exact_fit:
+        return np.zeros((count, problem.p))
+    order = np.arange(problem.n)
+    if problem.n <= FRAME_ROWS:
+        order = canonical_order(np.vstack([problem.columns, problem.y]))
+    if fast:
+        return _fast(problem, method, solution, order, count, rng)
+    return _pairs(problem, method, order, count, rng) - solution.beta
+
+
+def _fast(
+    problem: Problem,
+    method: Any,
+    solution: Solution,
+    order: Indices,
+    count: int,
+    rng: np.random.Generator,
+) -> Array:
+    """Salibian-Barrera and Zamar (2002): one reweighting step with the fit's weights, corrected.
+
+    Rejected rows stay rejected in every resample, however often they are drawn.
+    """
+    sandwich, scale = Sandwich.of(problem.columns, solution), solution.scale
+    z, u = sandwich.whitened, solution.resid / scale
+    v = residuals(problem.columns, problem.y, solution.other_betas["S"]) / scale
+    chi, chi_weights, _ = terms(loss_of(getattr(method, "start", method).fitted_norm), v)
+    # What a change in the sum of chi does to the fit, by way of the scale.
+    by_scale = z @ (solution.slope * u) / ((chi_weights * v) @ v)
+    rows = (z.take(order, axis=1), solution.weights[order], solution.psi[order], chi[order])
+    batch, stream, steps = (
+        max(int(2e9 / (problem.n * (problem.p + 8) ** 2)), 1),
+        new_stream(rng),
+        [],
+    )
+    with progress(count, "bootstrap") as bar:
+        for low in range(0, count, batch):
+            steps.append(_resampled_steps(*rows, min(batch, count - low), stream))
+            bar.update(len(steps[-1]))
+    both = np.vstack(steps)
+    changes = (both[:, :-1] - np.outer(both[:, -1] - chi.sum(), by_scale)) @ sandwich.bread.T
+    return changes * method.error_inflation(problem.n, problem.p)
+
+
+@kernel
+def _resampled_steps(
+    z: Array, weights: Array, psi: Array, chi: Array, count: int, stream: Indices
+) -> Array:
+    """For each resample, the reweighting step and then the sum of chi."""
+    (p, n), steps = z.shape, np.empty((count, len(z) + 1))
+    for k in range(count):
+        draws = np.zeros(n)
+        for _ in range(n):
+            draws[int(uniform(stream) * n)] += 1
+        gram, moment = cross_products(z, FIRST, draws * weights, draws * psi)
+        factorize(gram, p)
+        step = solve(gram, moment)
+        for j in range(p):
+            steps[k, j] = step[j]
+        steps[k, p] = dot(draws, chi)
+    return steps
+
+
+def _pairs(
+    problem: Problem, method: Method, order: Indices, count: int, rng: np.random.Generator
+) -> Array:
+    by_row = {
+        name: getattr(method, name) for name in method.row_options if np.ndim(getattr(method, name))
+    }
+    betas: list[Array] = []
+    with progress(count, "bootstrap") as bar:
+        for tries in range(1, 10 * count):
+            rows = order[rng.integers(problem.n, size=problem.n)]
+            weights = None if problem.var_weights is None else problem.var_weights[rows]
+            resample = prepare(problem.endog[rows], problem.exog[rows], weights)
+            if resample.p == problem.p:
+                own = (
+                    dataclasses.replace(method, **{name: v[rows] for name, v in by_row.items()})
+                    if by_row
+                    else method
+                )
+                betas.append(problem.beta(resample.params(own.solve(resample, rng).beta)))
+                bar.update()
+            if len(betas) == count:
+                return np.array(betas)
+            if tries >= 50 and 5 * len(betas) < tries:
+                break
+    raise ValueError(
+        "Most resamples miss a rare level altogether. Merge the rare levels, or use a "
+        "sandwich covariance."
+    )

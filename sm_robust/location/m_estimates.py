@@ -1,0 +1,129 @@
+"""M-estimates of location."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from statsmodels.robust.norms import HuberT, RobustNorm
+
+from sm_robust.exceptions import ConvergenceWarning
+from sm_robust.inputs.axes import NanPolicy, reduce_samples
+from sm_robust.linalg.compiled import Array
+from sm_robust.norms import AMT
+from sm_robust.norms.losses import loss_of, terms
+from sm_robust.scale import ordered
+from sm_robust.scale.rules import NORMAL_QUARTILE
+
+
+def _standardized(rows: Array, scale: float | None = None) -> tuple[Array, Array, Array]:
+    """Each sample's median and normalised MAD, and its values in those units."""
+    centers = ordered.medians(rows)
+    deviations = ordered.finite(rows) - centers[:, None]
+    units = (
+        ordered.median_deviations(deviations) / NORMAL_QUARTILE
+        if scale is None
+        else np.full(len(rows), scale)
+    )
+    return centers, units, ordered.in_units(deviations, units)
+
+
+def _root(rows: Array, norm: RobustNorm, scale: float | None) -> Array:
+    (centers, units, u), loss = _standardized(rows, scale), loss_of(norm)
+    shifts, moving = np.zeros(len(rows)), np.arange(len(rows))
+    for turn in range(2000):
+        _, weights, slopes = terms(loss, u.ravel()).reshape(3, *u.shape)
+        pull, mass, slope = (
+            np.einsum("ki,ki->k", weights, u),
+            np.einsum("ki->k", weights),
+            np.einsum("ki->k", slopes),
+        )
+        # Reweighting finds the root nearest the median, and Newton's steps finish it.
+        newton = (np.abs(pull) < 0.02 * mass) & (slope > 0.3 * mass) & (turn < 50)
+        steps = pull / np.maximum(np.where(newton, slope, mass), 1e-300)
+        shifts[moving] += steps
+        unsettled = np.abs(steps) > 1e-11 * (1 + np.abs(shifts[moving]))
+        if not unsettled.any():
+            return centers + units * shifts
+        u, moving = (u - steps[:, None])[unsettled], moving[unsettled]
+    warnings.warn(
+        f"{len(moving)} location estimates did not converge.", ConvergenceWarning, stacklevel=5
+    )
+    return centers + units * shifts
+
+
+def one_huber_step(rows: Array, k: Array | float) -> Array:
+    centers, units, u = _standardized(rows)
+    clipped = np.clip(u, -k, k)
+    return centers + units * np.einsum("ki->k", clipped) / np.maximum((clipped == u).sum(axis=1), 1)
+
+
+def m_estimate(
+    x: Any,
+    axis: int | None = 0,
+    nan_policy: NanPolicy = "propagate",
+    *,
+    norm: RobustNorm | None = None,
+    scale: float | None = None,
+) -> Any:
+    """The root t of sum(psi((x - t) / s)) that is reached from the median.
+
+    The norm is any of statsmodels' or ours, by default Huber's. The scale s stays
+    fixed, by default at the normalised MAD. In R: `robustbase::huberM`.
+
+    >>> print(f"{m_estimate([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
+    3.0000
+    """
+    if scale is not None and not 0 < scale < np.inf:
+        raise ValueError(f"scale must be a positive number; got {scale!r}.")
+    return reduce_samples(lambda rows: _root(rows, norm or HuberT(), scale), x, axis, nan_policy)
+
+
+def andrews_amt(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
+    """Andrews' AMT: the root of sum(sin(z)) over abs(z) < pi, where z = (x - t) / (2.1 MAD).
+
+    >>> print(f"{andrews_amt([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
+    2.5000
+    """
+    return m_estimate(x, axis, nan_policy, norm=AMT())
+
+
+def huber_p15(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
+    """One Newton step from the median, with Huber's psi at 1.5 normalised MADs.
+
+    >>> print(f"{huber_p15([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
+    3.0560
+    """
+    return reduce_samples(lambda rows: one_huber_step(rows, 1.5), x, axis, nan_policy)
+
+
+def tukey_biweight(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
+    """Six biweight steps from the median, each at 6 MADs about the current value.
+
+    >>> print(f"{tukey_biweight([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
+    2.5000
+    """
+
+    def estimate(rows: Array) -> Array:
+        centers, rows = ordered.medians(rows), ordered.finite(rows)
+        for _ in range(6):
+            deviations = rows - centers[:, None]
+            units = ordered.median_deviations(deviations)
+            u = ordered.in_units(deviations, units)
+            weights = np.maximum(1 - u * u / 36, 0) ** 2
+            centers += units * np.einsum("ki,ki->k", weights, u) / np.einsum("ki->k", weights)
+        return centers
+
+    return reduce_samples(estimate, x, axis, nan_policy)
+
+
+def proposal_2(
+    x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *, k: float = 1.5
+) -> Any:
+    """Huber's (1964) proposal 2, solved exactly: sum(psi) = 0 and sum(psi^2) = (n - 1) E psi^2.
+
+    `smr.scale.proposal_2` is its scale. In R: `MASS::hubers`.
+
+    >>> float(proposal_2([1.0, 2.0, 3.0, 4.0, 5.0]))
+    3.0
+    """
+    return reduce_samples(lambda rows: ordered.proposal_2(rows, k)[0], x, axis, nan_policy)

@@ -1,0 +1,131 @@
+"""The diagnostic panels of a regression, and several fits over one scatter."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from sm_robust.linalg.compiled import Array
+from sm_robust.plots.drawing import GUIDE, label_points, legend, name_axes, new_figure, points
+
+
+def _panel(
+    fit: Any, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str]
+) -> Any:
+    """Draw y, by default the residuals, with the outliers marked and the farthest labelled."""
+    ax, table, u = ax or new_figure()[1][0, 0], fit.outlier_table(alpha), _residuals(fit)
+    flagged, values = table["pvalue"].to_numpy() < alpha, u if y is None else y
+    points(ax, x, values, flagged)
+    if y is None:
+        ax.axhline(0, color=GUIDE, linewidth=0.6)
+        if fit.scale and np.abs(u).max() > 200:
+            ax.set_yscale("symlog", linthresh=5)
+    name_axes(ax, *names)
+    label_points(
+        ax, x, values, table.index, np.abs(u) * (flagged | (np.abs(u) > 3) & (len(u) <= 1000))
+    )
+    return ax
+
+
+def _residuals(fit: Any) -> Array:
+    return np.asarray(fit.sresid if fit.scale else fit.resid)
+
+
+def _ordinate(fit: Any) -> str:
+    return "Residual over scale" if fit.scale else "Residual"
+
+
+def outlier_map(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+    """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
+    distances, limit = fit._leverage
+    if np.isinf(limit):
+        names = ("Outliers (no continuous regressors)", "Case number", _ordinate(fit))
+        return _panel(fit, ax, alpha, np.arange(1.0, len(distances) + 1), None, names).figure
+    ax = ax or new_figure()[1][0, 0]
+    ax.axvline(limit, color=GUIDE, linestyle=":", linewidth=1)
+    for level in (-2.5, 2.5) if fit.scale else ():
+        ax.axhline(level, color=GUIDE, linestyle=":", linewidth=1)
+    if distances.max() > 100 * limit:
+        ax.set_xscale("symlog", linthresh=limit)
+    return _panel(
+        fit,
+        ax,
+        alpha,
+        distances,
+        None,
+        ("Outlier map", "Robust distance of the regressors", _ordinate(fit)),
+    ).figure
+
+
+def residuals_vs_fitted(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+    """Residuals against fitted values."""
+    names = ("Residuals against fitted values", "Fitted value", _ordinate(fit))
+    return _panel(fit, ax, alpha, np.asarray(fit.fittedvalues), None, names).figure
+
+
+def qq(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+    """Residuals against normal quantiles, with the line that normal errors would follow."""
+    u = _residuals(fit)
+    quantiles = np.empty(len(u))
+    quantiles[np.argsort(u)] = ndtri((np.arange(len(u)) + 0.5) / len(u))
+    ax = ax or new_figure()[1][0, 0]
+    if fit.scale:
+        line = np.linspace(quantiles.min(), quantiles.max())
+        ax.plot(line, line, color=GUIDE, linestyle=":", linewidth=1)
+    return _panel(
+        fit, ax, alpha, quantiles, None, ("Normal QQ plot", "Normal quantile", _ordinate(fit))
+    ).figure
+
+
+def weights(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+    """The robustness weights, in the order of the rows."""
+    values, ax = np.asarray(fit.weights), ax or new_figure()[1][0, 0]
+    ax.set_ylim(-0.1, 1.05 * max(values.max(), 1.0))
+    return _panel(
+        fit,
+        ax,
+        alpha,
+        np.arange(1.0, len(values) + 1),
+        values,
+        ("Robustness weights", "Case number", "Weight"),
+    ).figure
+
+
+def diagnostics(fit: Any, alpha: float = 0.05) -> Any:
+    """The four panels in one figure."""
+    figure, axes = new_figure(2, 2, (4.6, 3.5))
+    for panel, ax in zip((outlier_map, residuals_vs_fitted, qq, weights), axes.flat, strict=True):
+        panel(fit, ax, alpha)
+    return figure
+
+
+def fitted_lines(fits: Mapping[str, Any], ax: Any = None) -> Any:
+    """Several named fits of one regressor, ours or statsmodels', over their data.
+
+    The outliers of the last robust fit are labelled.
+    """
+    model = next(iter(fits.values())).model
+    varying = np.flatnonzero(np.ptp(model.exog, axis=0) > 0)
+    if len(varying) != 1 or any(fit.model.exog.shape != model.exog.shape for fit in fits.values()):
+        raise ValueError("fitted_lines needs fits of one regressor, to the same rows.")
+    x, ax = model.exog[:, varying[0]], ax or new_figure(size=(6.0, 4.0))[1][0, 0]
+    robust = [fit for fit in fits.values() if hasattr(fit, "outlier_table")]
+    table = robust[-1].outlier_table() if robust else None
+    flagged = np.zeros(len(x), dtype=bool) if table is None else table["pvalue"].to_numpy() < 0.05
+    points(ax, x, model.endog, flagged)
+    ends, styles = [x.argmin(), x.argmax()], ("--", ":", "-.")
+    lines = [
+        ax.plot(
+            x[ends],
+            np.asarray(fit.fittedvalues)[ends],
+            styles[k % 3] if k + 1 < len(fits) else "-",
+            color=f"C{(k + 7) % 10}" if k + 1 < len(fits) else "black",
+        )[0]
+        for k, fit in enumerate(fits.values())
+    ]
+    legend(ax, lines, list(fits))
+    name_axes(ax, "", model.exog_names[varying[0]], model.endog_names)
+    if table is not None:
+        label_points(ax, x, model.endog, table.index, table["resid"].abs().to_numpy() * flagged)
+    return ax.figure

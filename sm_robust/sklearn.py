@@ -1,0 +1,81 @@
+"""Adapters for scikit-learn, which is imported only with this module."""
+
+from typing import Any
+
+import numpy as np
+from scipy.linalg import pinvh
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.covariance import EmpiricalCovariance
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from sm_robust import covariance
+from sm_robust.linalg.compiled import Array
+from sm_robust.methods import Method
+from sm_robust.model import RLM
+
+__all__ = ["RobustCovariance", "RobustRegressor"]
+
+
+class RobustRegressor(RegressorMixin, BaseEstimator):
+    """`smr.RLM` as a regressor. The whole result is in `result_`.
+
+    >>> import sm_robust as smr
+    >>> stars = smr.datasets.load("stars")
+    >>> RobustRegressor().fit(stars[["temperature"]], stars["light"]).coef_.round(2).tolist()
+    [2.25]
+    """
+
+    def __init__(
+        self, method: str | Method = "mm", fit_intercept: bool = True, random_state: int | None = 0
+    ) -> None:
+        self.method, self.fit_intercept, self.random_state = method, fit_intercept, random_state
+
+    def fit(self, X: Any, y: Any) -> "RobustRegressor":
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
+        exog = np.hstack([np.ones((len(X), int(self.fit_intercept))), X])
+        self.result_ = RLM(y.astype(float), exog, method=self.method).fit(rng=self.random_state)
+        self.coef_ = self.result_.params[int(self.fit_intercept) :]
+        self.intercept_ = float(self.result_.params[0]) if self.fit_intercept else 0.0
+        self.scale_, self.weights_ = self.result_.scale, self.result_.weights
+        return self
+
+    def predict(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return validate_data(self, X, reset=False) @ self.coef_ + self.intercept_
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.non_deterministic = self.random_state is None
+        return tags
+
+
+class RobustCovariance(EmpiricalCovariance):
+    """A function of `smr.covariance`, by name, as a covariance estimator.
+
+    It has `location_`, `covariance_`, `precision_`, `support_`, the squared distances
+    `dist_`, and the whole result in `result_`.
+
+    >>> import sm_robust as smr
+    >>> RobustCovariance("mcd").fit(smr.datasets.load("stars")).location_.round(2).tolist()
+    [4.41, 4.95]
+    """
+
+    store_precision, assume_centered = True, False
+
+    def __init__(self, method: str = "hybrid", random_state: int | None = 0) -> None:
+        self.method, self.random_state = method, random_state
+
+    def fit(self, X: Any, y: Any = None) -> "RobustCovariance":
+        if self.method not in ("hybrid", "mcd", "mve", "s", "mm"):
+            raise ValueError(
+                f"method must be 'hybrid', 'mcd', 'mve', 's' or 'mm'; got {self.method!r}."
+            )
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        result = self.result_ = getattr(covariance, self.method)(X, rng=self.random_state)
+        self.location_, self.covariance_ = result.location, result.covariance
+        self.precision_, self.support_, self.dist_ = (
+            pinvh(result.covariance),
+            result.support,
+            result.distances**2,
+        )
+        return self
