@@ -8,7 +8,7 @@ PYTEST := -m pytest -q -n 2 --dist loadgroup
 # Two test processes on two cores: BLAS threads would only compete.
 test: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint bench r-env
+.PHONY: demo test lint docs bench r-env
 
 demo:
 	test -d $(DEMO) || $(PYTHON) -m venv $(DEMO)
@@ -26,6 +26,9 @@ lint: $(R)/ready
 	$(R)/bin/mypy
 	$(R)/bin/lint-imports
 
+docs: $(R)/ready
+	$(R)/bin/python -m sphinx -q -W docs docs/_build
+
 bench: $(R)/ready
 	$(R)/bin/python -m benchmarks $(TABLES)
 
@@ -35,7 +38,7 @@ $(R)/ready: pyproject.toml tools/r_environment.py
 	$(PYTHON) -m venv .envs/installer
 	.envs/installer/bin/python -m pip install -q "py-rattler>=0.20,<1"
 	.envs/installer/bin/python tools/r_environment.py $(R)
-	$(R)/bin/python -m pip install -q -e ".[r,test,lint,ecosystem]" "statsmodels==0.15.*"
+	$(R)/bin/python -m pip install -q -e ".[r,test,lint,docs,ecosystem]" "statsmodels==0.15.*"
 	touch $@
 
 $(OLDEST)/ready: pyproject.toml

@@ -20,6 +20,8 @@ MODULES = (
     "paper_studies",
     "inference_quality",
     "univariate_speed",
+    "at_scale",
+    "unseen",
 )
 
 

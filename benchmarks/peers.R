@@ -9,6 +9,12 @@ time_loop <- function(code, x) {
   list(seconds = min(replicate(2, system.time(for (v in samples) f(c(v)))[["elapsed"]])))
 }
 
+time_groups <- function(table) {
+  data <- setNames(as.data.frame(table), c("y", "x1", "x2", "group"))
+  fit <- function(rows) try(robustbase::lmrob(y ~ x1 + x2, rows), silent = TRUE)
+  list(seconds = min(replicate(2, system.time(lapply(split(data, data$group), fit))[["elapsed"]])))
+}
+
 l1_peer <- function(x, y, method) {
   fit <- quantreg::rq.fit(x, y, method = method)
   function() sum(abs(y - x %*% fit$coefficients))

@@ -69,7 +69,7 @@ RACES = {
             "QuantReg": (lambda y, x: sm.QuantReg(y, x).fit().bse, range(6)),
             "QuantileRegressor": (
                 lambda y, x: QuantileRegressor(alpha=0).fit(x[:, 1:], y),
-                range(4),
+                range(3),
             ),
         },
     ),

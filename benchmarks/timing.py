@@ -11,13 +11,17 @@ from r_reference import session
 SECONDS = 0.5
 
 
-def best_time(call: Callable[[], Any], seconds: float = SECONDS) -> tuple[float, Any]:
+def best_time(
+    call: Callable[[], Any], seconds: float = SECONDS, once: bool = False
+) -> tuple[float, Any]:
     """The best of at least three runs, or of fewer that take ten seconds, and the result."""
     times: list[float] = []
     while sum(times) < seconds or (len(times) < 3 and sum(times) < 10):
         began = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - began)
+        if once:
+            break
     return min(times), result
 
 
@@ -37,6 +41,12 @@ def r_loop_time(code: str, samples: Any) -> float:
     """The time of a loop that calls an R function on each row."""
     _load_peers()
     return session.call("time_loop", code=code, x=samples)["seconds"][0]
+
+
+def r_groups_time(table: Any) -> float:
+    """The time of lmrob on each group, for the columns y, x1, x2 and group."""
+    _load_peers()
+    return session.call("time_groups", table=table)["seconds"][0]
 
 
 def r_best(peer: str, x: Any, y: Any = None) -> float:

@@ -1,8 +1,11 @@
 """`python docs/figures.py`: draw the figures of these pages again."""
 
+import re
 from pathlib import Path
 
 import numpy as np
+import statsmodels.formula.api as smf
+from matplotlib import pyplot
 
 import sm_robust as smr
 from sm_robust.plots.drawing import name_axes, new_figure, points
@@ -46,7 +49,71 @@ def norms():
     )
 
 
-FIGURES = [stigler, norms, bushfire, rocke, gesell, salinity]
+def lines(methods):
+    formula, data = "light ~ temperature", smr.datasets.load("stars")
+    fits = {name: smr.rlm(formula, data, method=method).fit() for name, method in methods.items()}
+    return smr.plots.fitted_lines({"least squares": smf.ols(formula, data).fit()} | fits)
+
+
+def stars():
+    return lines({"MM": "mm"})
+
+
+def stars_methods():
+    return lines({"L1": "l1", "S": "s", "MM": "mm"})
+
+
+def diagnostics():
+    return smr.rlm("y ~ x1 + x2 + x3", smr.datasets.load("hbk")).fit().plot_diagnostics()
+
+
+def speed():
+    """The ratios of the benchmark page's own tables."""
+    page = (Path(__file__).parent / "benchmarks.md").read_text()
+    figure, ((ax,),) = new_figure(size=(7.0, 4.0))
+    names = {
+        "mm": "MM",
+        "m": "Huber M",
+        "lts": "LTS",
+        "lms": "LMS",
+        "l1": "L1",
+        "mcd": "MCD",
+        "mve": "MVE",
+        "covariance-s": "Cov. S",
+    }
+    for place, key in enumerate(names):
+        block = page.split(f"<!-- table: speed-{key} -->")[1].split("<!-- end -->")[0]
+        for size, ratio in re.findall(
+            r"^\| ([\d,]+ x \d+) .*?\*\*([\d.]+)\*\*", block, re.MULTILINE
+        ):
+            k = SIZES.index(size)
+            ax.bar(
+                place + (k - 2.5) / 7,
+                float(ratio),
+                1 / 7,
+                color=pyplot.cm.viridis(k / 5.5),
+                label=size if key == "mm" else None,
+            )
+    ax.set(yscale="log", ylim=(1, None), xticks=range(len(names)), xticklabels=names.values())
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.legend(title="n x p", frameon=False, fontsize=8, ncols=2)
+    name_axes(ax, "", "", "Times as fast as R, on one thread")
+    return figure
+
+
+SIZES = ["100 x 5", "1,000 x 10", "10,000 x 10", "5,000 x 50", "100,000 x 20", "1,000,000 x 10"]
+FIGURES = [
+    stars,
+    stars_methods,
+    diagnostics,
+    bushfire,
+    rocke,
+    gesell,
+    salinity,
+    stigler,
+    norms,
+    speed,
+]
 
 if __name__ == "__main__":
     for draw in FIGURES:

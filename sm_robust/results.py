@@ -125,7 +125,7 @@ class RLMResults(Analysis, stock.RLMResults):
         return self.cov_params_default
 
     @cached_property
-    def resid(self) -> Array:  # type: ignore[override]
+    def resid(self) -> Array:
         """y less the fitted values."""
         problem = self.model.problem
         resid = problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
@@ -241,7 +241,7 @@ class RLMResults(Analysis, stock.RLMResults):
         storage.forget_rows(self)
 
     @cached_property
-    def solution(self) -> Solution:  # type: ignore[override]
+    def solution(self) -> Solution:
         """The fit in the standard form of `model.problem`."""
         return storage.restored_solution(self)
 

@@ -16,7 +16,7 @@ from sm_robust.linalg.standardize import FRAME_ROWS
 from sm_robust.methods import MM, Method, S, Solution
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.progress import progress
-from sm_robust.search.sampling import canonical_order
+from sm_robust.search.sampling import regression_order
 from sm_robust.search.subsets import new_stream, uniform
 
 MOST_REPLICATES = 1_000_000
@@ -60,7 +60,7 @@ def replicate_changes(
         return np.zeros((count, problem.p))
     order = np.arange(problem.n)
     if problem.n <= FRAME_ROWS:
-        order = canonical_order(np.vstack([problem.columns, problem.y]))
+        order = regression_order(problem)
     if fast:
         return _fast(problem, method, solution, order, count, rng)
     return _pairs(problem, method, order, count, rng) - solution.beta

@@ -47,7 +47,7 @@ def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
     for _ in range(10):
         t, df = _t_statistics(rows, resid, kept)
         # A row that the fit rejects outright stays out, or it could mask the next.
-        deviation = max(scale, np.sqrt((kept * resid) @ resid / df.max()))
+        deviation = max(scale, float(np.sqrt((kept * resid) @ resid / df.max())))
         passed = (t < -stdtrit(df.max(), TAIL / 2)) & (np.abs(resid) < FAR * deviation)
         if np.count_nonzero(passed != kept) <= rows.n // 5000 or passed.sum() <= rows.p + 1:
             break

@@ -1,5 +1,6 @@
 """How loops are compiled, and the array types that they take."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -25,9 +26,17 @@ _OPTIONS: Any = {
 }
 
 
+def _compiled(function: Function, options: Any) -> Function:
+    dispatcher: Any = numba.njit(nogil=True, **options)(function)
+    # With no folder that can be written to, each process compiles for itself.
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return cast(Function, dispatcher)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    return _compiled(function, _OPTIONS)
 
 
 def leaf(function: Function) -> Function:
@@ -35,8 +44,7 @@ def leaf(function: Function) -> Function:
 
     It skips reference counts, which cost more than the arithmetic on short rows.
     """
-    options = _OPTIONS | {"_nrt": False}
-    return cast(Function, numba.njit(cache=True, nogil=True, **options)(function))
+    return _compiled(function, _OPTIONS | {"_nrt": False})
 
 
 def jitable(function: Function) -> Function:

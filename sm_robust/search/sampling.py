@@ -19,10 +19,13 @@ def canonical_order(columns: Array) -> Indices:
     return np.argsort(np.sqrt(np.arange(len(columns)) + np.pi) @ columns, kind="stable")
 
 
+def regression_order(rows: Rows) -> Indices:
+    """The response only breaks ties, so that adding a plane to it keeps the order."""
+    return canonical_order(np.vstack([rows.columns, 1e-7 * rows.y]))
+
+
 def in_canonical_order(rows: Rows) -> Rows:
-    if rows.n > FRAME_ROWS:
-        return rows
-    return rows.take(canonical_order(np.vstack([rows.columns, rows.y])))
+    return rows if rows.n > FRAME_ROWS else rows.take(regression_order(rows))
 
 
 def settled_rng(n: int, rng: np.random.Generator) -> np.random.Generator:
