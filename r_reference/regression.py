@@ -16,6 +16,9 @@ from sm_robust.linalg.compiled import Array
 ORDINARY = 1e4
 GROSS = 1e7
 
+# Gross values whose size shapes the fit go to R as they are, up to this.
+FOLLOWED = 1e12
+
 
 class Comparison:
     """A fit, its data in the form that R can solve, and the report so far.
@@ -48,7 +51,8 @@ class Comparison:
         constant = np.flatnonzero((table[:, :-1] == table[0, :-1]).all(axis=0))[:1]
         centers *= len(constant)
         centers[constant] = 0.0
-        self.clipped = bool((largest / GROSS > spreads + np.abs(centers)).any())
+        sizes = np.abs(table) / (spreads + np.abs(centers))
+        self.clipped = bool(sizes.max() > (FOLLOWED if self._follows(sizes > GROSS) else GROSS))
         if (
             self.clipped
             or max(spreads.max(), 1 / spreads.min(), np.abs(centers / spreads).max()) > ORDINARY
@@ -69,6 +73,12 @@ class Comparison:
                 f"Values beyond {GROSS:g} deviations were cut off there for R."
             )
         return np.clip(table, -GROSS, GROSS) if self.clipped else table
+
+    def _follows(self, gross: Array) -> bool:
+        """Whether the fit depends on the size of any of these values."""
+        if self.fit.method.name in ("Boscovich", "Mallows", "Schweppe"):
+            return True
+        return bool(gross[self.fit.model.repeat(self.fit.weights) > 0, :-1].any())
 
     def for_r(self, params: Any) -> Array:
         return np.linalg.solve(
@@ -134,7 +144,13 @@ class Comparison:
             compare(
                 f"std err ({fit.cov_type})", fit.bse[self.kept], errors, errors_source, self.names
             )
-        compare("scale", fit.scale, answer["scale"] * self.y_unit, source)
+        compare(
+            "scale",
+            fit.scale,
+            answer["scale"] * self.y_unit,
+            source,
+            floor=1e-6 * self.y_unit * fit.exact_fit,
+        )
         if "weights" in answer:
             compare("weights", fit.model.repeat(fit.weights), answer["weights"], source, floor=1.0)
         # An unbounded objective counts the very size of the values that were cut off.

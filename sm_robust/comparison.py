@@ -20,10 +20,13 @@ class Comparison:
 
     estimates: pd.DataFrame
     truths: pd.Series
+    resolutions: pd.Series
 
     @property
     def errors(self) -> pd.DataFrame:
-        return self.estimates.sub(self.truths, axis=0).abs()
+        """Absolute errors. One that is only rounding is 0."""
+        errors = self.estimates.sub(self.truths, axis=0).abs()
+        return errors.mask(errors.le(self.resolutions, axis=0), 0.0)
 
     @property
     def relative_errors(self) -> pd.DataFrame:
@@ -96,18 +99,18 @@ def compare_estimators(
         raise ValueError("A comparison needs at least one sample and two estimators.")
     if lacking := [name for name in samples if not np.isfinite(truths.get(name, np.nan))]:
         raise ValueError(f"There is no true value for the samples {listed(lacking)}.")
-    rows = []
+    rows, sizes = [], []
     for name, sample in samples.items():
         values = as_floats(sample, f"sample {name}").ravel()
         values = values[~np.isnan(values)]
         if len(values) == 0:
             raise ValueError(f"The sample {name!r} has no values.")
+        sizes.append(np.median(np.abs(values)))
         rows.append([float(estimate(values.copy())) for estimate in estimators.values()])
         if failed := [
             key for key, value in zip(estimators, rows[-1], strict=True) if not np.isfinite(value)
         ]:
             raise ValueError(f"{listed(failed)} gave no finite estimate for the sample {name!r}.")
     estimates = pd.DataFrame(rows, list(samples), list(estimators))
-    return Comparison(
-        estimates, pd.Series([truths[name] for name in samples], estimates.index, dtype=float)
-    )
+    known = pd.Series([truths[name] for name in samples], estimates.index, dtype=float)
+    return Comparison(estimates, known, 2e-15 * (known.abs() + sizes))

@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from sm_robust import methods
+from sm_robust import methods, storage
 from sm_robust.exceptions import FailedGroupsWarning
 from sm_robust.inference.covariance import checked_cov_type, covariance_root
 from sm_robust.inference.outliers import outlier_pvalues
 from sm_robust.inputs.formula import as_frame, callers_environment, from_formula
-from sm_robust.inputs.roles import is_row_wise
+from sm_robust.inputs.roles import is_row_wise, roles_in
 from sm_robust.inputs.sample import Sample
 from sm_robust.inputs.tables import InfiniteValuesError, check_alpha, listed
 from sm_robust.linalg.compiled import Array, Indices
@@ -168,10 +168,20 @@ class _Source:
 
     formula: str
     data: pd.DataFrame
-    environment: patsy.EvalEnvironment
+    namespace: dict[str, Any]
     weights: dict[str, Any]
     keys: pd.Index
     rows: list[Indices]
+
+    @property
+    def environment(self) -> patsy.EvalEnvironment:
+        return patsy.EvalEnvironment([self.namespace])
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"namespace": storage.pack_namespace(self.namespace)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, namespace=storage.unpack_namespace(state["namespace"]))
 
     def parsed(self, k: int) -> tuple[Sample, Any, Any]:
         """What the formula makes of one group alone."""
@@ -261,13 +271,11 @@ def fit_groups(
         np.ndim(getattr(chosen, name)) for name in chosen.row_options
     ):
         raise ValueError("fit_groups takes no options with a value for each row, such as clusters.")
-    grouped = frame.groupby(by, observed=True, dropna=False)
-    sizes = grouped.size()
-    rows = np.split(
-        np.argsort(grouped.ngroup().to_numpy(), kind="stable"), np.cumsum(sizes.to_numpy())[:-1]
-    )
     weights = {"var_weights": var_weights, "freq_weights": freq_weights}
-    source = _Source(formula, frame.copy(), callers_environment(None), weights, sizes.index, rows)
+    known = callers_environment(None).namespace
+    roles = roles_in(patsy.ModelDesc.from_formula(formula))
+    namespace = {name: known[name] for name in roles if name not in frame and name in known}
+    source = _Source(formula, frame.copy(), namespace, weights, *_grouped_rows(frame, by))
     samples, names = source.samples()
     outcomes = _fit_all(task, samples, n_jobs)
 
@@ -290,6 +298,19 @@ def fit_groups(
         pd.Series(scale, keys, name="scale"), pd.Series(map(len, resid), keys, name="nobs"),
         pd.Series(converged, keys, name="converged"), failures, task, source, fits,  # type: ignore[arg-type]
     )  # fmt: skip
+
+
+def _grouped_rows(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, list[Indices]]:
+    """The keys of the groups that have rows, and the positions of those rows."""
+    # A column carries the positions, because grouping by time reorders the rows.
+    marked = frame.assign(**{" position": np.arange(len(frame))})
+    grouped = marked.groupby(by, observed=True, dropna=False)[" position"]
+    sizes = grouped.size()
+    keys = sizes.index[sizes.to_numpy() > 0]
+    if keys.nlevels > 1:
+        # Rebuilt, so that a key with a missing part can be looked up.
+        keys = pd.MultiIndex.from_frame(keys.to_frame(allow_duplicates=True), names=keys.names)
+    return keys, [np.sort(part.to_numpy()) for _, part in grouped if len(part)]
 
 
 def _fit_all(task: _Task, samples: Sequence[Sample | str], n_jobs: int | None) -> list[_Fit | str]:

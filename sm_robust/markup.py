@@ -45,7 +45,11 @@ class Summary(summary.Summary):
         return self._escaped(_html, _html).as_html()
 
     def as_latex(self) -> str:
-        return self._escaped(_latex_cell, _latex_text).as_latex()
+        plain = self._escaped(_latex_cell, _latex_text)
+        # One by one, because statsmodels cannot join a table to a wider one above it.
+        tables = "\n".join(table.as_latex_tabular() for table in plain.tables)
+        notes = (plain.extra_txt or "").replace("\n", " \\newline\n ")
+        return f"{tables}\n\n{notes}".rstrip()
 
 
 class Summary2(summary2.Summary):

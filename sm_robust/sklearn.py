@@ -73,9 +73,9 @@ class RobustCovariance(EmpiricalCovariance):
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         result = self.result_ = getattr(covariance, self.method)(X, rng=self.random_state)
         self.location_, self.covariance_ = result.location, result.covariance
-        self.precision_, self.support_, self.dist_ = (
-            pinvh(result.covariance),
-            result.support,
-            result.distances**2,
-        )
+        self.support_, self.dist_ = result.support, result.distances**2
+        # Inverted as correlations, or a variable in small units would count as constant.
+        sizes = np.sqrt(np.diag(result.covariance))
+        sizes[sizes == 0] = 1.0
+        self.precision_ = pinvh(result.correlation) / sizes / sizes[:, None]
         return self

@@ -222,40 +222,44 @@ def _unpack_option(value: Any) -> Any:
     return lost
 
 
-def _pack_design(design: Design) -> dict[str, Any]:
+def pack_namespace(namespace: dict[str, Any]) -> dict[str, Any]:
     modules, values = {}, {}
-    for name, value in design.namespace.items():
+    for name, value in namespace.items():
         if isinstance(value, types.ModuleType):
             modules[name] = value.__name__
             continue
         # Pickled apart, so that one that is lost costs prediction and not the whole fit.
         with contextlib.suppress(pickle.PicklingError, AttributeError, TypeError):
             values[name] = pickle.dumps(value)
+    return {"modules": modules, "values": values}
+
+
+def unpack_namespace(packed: dict[str, Any]) -> dict[str, Any]:
+    namespace = {}
+    for load, kind in ((importlib.import_module, "modules"), (pickle.loads, "values")):
+        for name, value in packed[kind].items():
+            with contextlib.suppress(ImportError, AttributeError):
+                namespace[name] = load(value)
+    return namespace
+
+
+def _pack_design(design: Design) -> dict[str, Any]:
     return {
         "formula": design.formula,
         "columns": {name: _pack_values(column.array) for name, column in design.frame.items()},
         "index": _pack_index(design.frame.index),
-        "modules": modules,
-        "values": values,
         "transforms": design.transforms,
+        **pack_namespace(design.namespace),
     }
 
 
 def _unpack_design(packed: dict[str, Any]) -> Design:
-    namespace = {}
-    for load, stored in (
-        (importlib.import_module, packed["modules"]),
-        (pickle.loads, packed["values"]),
-    ):
-        for name, value in stored.items():
-            with contextlib.suppress(ImportError, AttributeError):
-                namespace[name] = load(value)
     columns = {
         name: pd.Series(_unpack_values(values)) for name, values in packed["columns"].items()
     }
     index: Any = _unpack_index(packed["index"])
     frame = pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)
-    return Design(packed["formula"], frame, namespace, packed["transforms"])
+    return Design(packed["formula"], frame, unpack_namespace(packed), packed["transforms"])
 
 
 def _pack_values(values: Any) -> dict[str, Any]:

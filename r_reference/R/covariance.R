@@ -2,7 +2,7 @@ log_det <- function(scatter) as.numeric(determinant(as.matrix(scatter))$modulus)
 
 # The log determinant of an ellipsoid that is blown up to hold h rows.
 covering_log_det <- function(x, center, scatter, h) {
-  log_det(scatter) + ncol(x) * log(sort(mahalanobis(x, center, scatter))[h])
+  log_det(scatter) + ncol(x) * log(sort(mahalanobis(x, center, scatter, tol = 0))[h])
 }
 
 bisquare_rho <- function(k) function(d2) robustbase::Mchi(sqrt(d2), k, "bisquare")
@@ -13,7 +13,7 @@ s_factor <- function(d2, rho, share) {
 
 # The log determinant of a shape that is scaled to meet the S-estimate's constraint.
 s_log_det <- function(x, center, scatter, rho, share) {
-  log_det(scatter) + ncol(x) * log(s_factor(mahalanobis(x, center, scatter), rho, share))
+  log_det(scatter) + ncol(x) * log(s_factor(mahalanobis(x, center, scatter, tol = 0), rho, share))
 }
 
 ellipsoid <- function(x, center, scatter, objective, ...) {

@@ -36,8 +36,18 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, star
   control$tuning.psi <- if (is.null(psi)) chi else psi
   scale_at <- function(beta) {
     r <- drop(y - x %*% beta)
-    if (sum(abs(r) > 1e-9 * max(mad(y), median(abs(y)))) <= breakdown * (nrow(x) - ncol(x))) {
+    apart <- abs(r)[abs(r) > 1e-9 * max(mad(y), median(abs(y)))]
+    if (length(apart) < breakdown * (nrow(x) - ncol(x))) {
       return(0)
+    }
+    # With just that many rows off the plane, every small scale is a root. Take the largest.
+    if (length(apart) == breakdown * (nrow(x) - ncol(x)) && family == "bisquare") {
+      return(min(apart) / chi)
+    }
+    # lmrob.S starts from the median residual, and stays there if that is 0.
+    if (2 * length(apart) <= nrow(x)) {
+      excess <- function(s) sum(robustbase::Mchi(apart / exp(s), chi, family)) - breakdown * (nrow(x) - ncol(x))
+      return(exp(uniroot(excess, log(range(apart)) + c(-10, 10), tol = 1e-13)$root))
     }
     robustbase::lmrob.S(x, r, control, only.scale = TRUE)
   }

@@ -22,7 +22,10 @@ class Comparison:
         self.centers = np.median(table, axis=0)
         deviations = np.abs(table - self.centers)
         self.spreads = np.array([np.median(d[d > 0]) if d.any() else 1.0 for d in deviations.T])
-        self.x = np.clip((table - self.centers) / self.spreads, -GROSS, GROSS)
+        x = (table - self.centers) / self.spreads
+        # Far values are drawn in for R's sake, but never those that the estimate rests on.
+        self.limit = max(GROSS, 2 * np.abs(x[np.asarray(result.support)]).max())
+        self.x = np.clip(x, -self.limit, self.limit)
         self.log_units = 2 * np.log(self.spreads).sum()
 
     def ask(self, function: str, **arguments: Any) -> dict[str, Any]:
@@ -77,7 +80,7 @@ class Comparison:
             floor=np.outer(sizes, sizes),
             tolerance=tolerance,
         )
-        inside = (np.abs(self.x) < GROSS).all(axis=1)
+        inside = (np.abs(self.x) < self.limit).all(axis=1)
         distances = np.asarray(result.distances)[inside]
         compare(
             "distances",
@@ -103,7 +106,8 @@ def _mcd(result: CovarianceResults) -> Report:
         "factors": details["small_sample_factors"],
         "reweight": details.get("reweight", True),
     }
-    if details["h"] >= (n + comparison.x.shape[1] + 1) // 2:
+    # covMcd cannot invert the covariance of a subset that holds gross values.
+    if details["h"] >= (n + comparison.x.shape[1] + 1) // 2 and comparison.limit == GROSS:
         own = comparison.ask("mcd_search", subsets=20_000 if n <= 200 else 1000, **options)
         comparison.rank(own, "covMcd")
         if (

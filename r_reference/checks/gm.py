@@ -13,7 +13,7 @@ from r_reference.norms import in_r
 from r_reference.regression import Comparison
 from r_reference.report import EQUATION, Report
 from sm_robust.covariance import CovarianceResults
-from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.covariance.leverage import UNSEEN, regressor_scatter, unseen_sizes
 from sm_robust.inference.modified import columns_of
 from sm_robust.inputs.variables import complete_rows
 
@@ -56,6 +56,10 @@ def _start(fit: Any) -> smr.RLMResults:
 def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> None:
     exog = comparison.fit.model.problem.exog[:, comparison.kept]
     found = regressor_scatter(exog, estimator, np.random.default_rng(0))
+    seen = np.empty(0, np.intp) if found is None else found[1]
+    sizes = unseen_sizes(exog, seen, comparison.fit.model.problem.var_weights)
+    # What is left is the ellipsoid's part of each weight.
+    v = v * np.maximum(sizes / UNSEEN, 1.0)
     if found is None:
         comparison.report.compare("leverage weights", v, np.ones(len(v)), EQUATION)
         return

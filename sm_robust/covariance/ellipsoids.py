@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sm_robust.linalg.cholesky import factorize, invert_factor
-from sm_robust.linalg.compiled import Array, Mask, jitable, kernel
+from sm_robust.linalg.compiled import Array, Mask, jitable, kernel, leaf
 from sm_robust.linalg.products import weighted_gram
 
 # A variable that earlier ones leave less than this share of its mean square lies on a plane.
@@ -62,6 +62,15 @@ def fit_root(columns: Array, weights: Array, root: Array) -> float:
 def fitted(columns: Array, weights: Array | Mask) -> tuple[Array, float]:
     root = np.zeros((len(columns), len(columns)))
     return root, fit_root(columns, weights.astype(float, copy=False), root)
+
+
+@leaf
+def rounding(root: Array) -> float:
+    """The share by which rounding alone moves an ellipsoid: much, if it is nearly flat."""
+    least, most = math.inf, 0.0
+    for j in range(1, len(root)):
+        least, most = min(least, root[j, j]), max(most, root[j, j])
+    return min(2e-14 * (most / least) ** 2, 1e-4)
 
 
 def center_and_scatter(root: Array) -> tuple[Array, Array]:

@@ -196,7 +196,9 @@ def _estimate(
         given = {} if start is None else {"start": np.isin(data.positions[rows], start)}
         return solve(columns, generator, **options, **given)
 
-    result = CovarianceResults(method, options, data, estimate_scatter(data.table, solver))
+    result = CovarianceResults(
+        method, options, data, estimate_scatter(data.table, solver, rugged=method == "MVE")
+    )
     for note in result.notes:
         warnings.warn(
             note, ExactFitWarning if note.startswith("Exact") else ConvergenceWarning, stacklevel=3

@@ -14,7 +14,6 @@ from sm_robust.linalg.compiled import Array, Indices, kernel
 
 # The most subsets that an exact search accepts: n = 30 with half of the rows.
 MOST_SUBSETS = 160_000_000
-MOST_ROWS = 60
 MOST_VARIABLES = 10
 
 

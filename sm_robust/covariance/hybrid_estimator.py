@@ -7,10 +7,10 @@ from scipy.special import betainc
 
 from sm_robust.covariance import tuning
 from sm_robust.covariance.determinant import DeterminantSearch
-from sm_robust.covariance.ellipsoids import fitted, log_determinant
+from sm_robust.covariance.ellipsoids import fitted, log_determinant, rounding
 from sm_robust.covariance.estimate import Estimate, best_root, nearest
 from sm_robust.covariance.starts import seed_count, subset_roots
-from sm_robust.covariance.trimming import settle
+from sm_robust.covariance.trimming import settle, trimmed_root
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.norms.losses import terms
@@ -43,6 +43,9 @@ def solve_hybrid(
     sets = [settle(sample, nearest(sample, root, subsets.h), TAIL) for root in roots]
     chosen = _most_plausible(sample, sets)
     root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0])
+    if not converged:
+        # Tied rows have drawn it towards a hyperplane that holds less than half of them.
+        root, converged = _smoothed(columns, trimmed_root(columns))
     hits = sum(np.count_nonzero(kept != sets[chosen]) <= m // 50 for kept in sets)
     support = nearest(columns, roots[chosen], coverage(None, n, p)[0])
     raw = fitted(columns, support)[0] / math.sqrt(tuning.truncation_factor(support.mean(), p))
@@ -88,7 +91,7 @@ def _smoothed(columns: Array, root: Array) -> tuple[Array, bool]:
     for _ in range(1000):
         last, weights = weights, terms(loss, np.sqrt(squared_distances(columns, root)))[1]
         refitted, size = fitted(columns, weights)
-        if np.abs(weights - last).max() < 1e-9 or not 0 < size < np.inf:
+        if np.abs(weights - last).max() < max(1e-9, rounding(root)) or not 0 < size < np.inf:
             return root, size > 0
         root = refitted / math.sqrt(factor / (1 - 1 / weights.sum()))
     return root, False

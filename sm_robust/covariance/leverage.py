@@ -14,9 +14,13 @@ from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
 from sm_robust.covariance.tuning import chi2_quantile
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.linalg.compiled import Array, Indices
-from sm_robust.linalg.standardize import centers_and_spreads
+from sm_robust.linalg.standardize import centers_and_spreads, standardized_columns
 
 SOLVERS = {"mve": solve_mve, "mcd": solve_mcd, "hybrid": solve_hybrid}
+
+
+# The squared size beyond which a row is drawn in, though the ellipsoid does not see it.
+UNSEEN = 100.0
 
 
 def regressor_scatter(
@@ -37,20 +41,31 @@ def regressor_scatter(
         return SOLVERS[estimator](columns, rng, search="exact" if small else "pooled")  # type: ignore[operator]
 
     while 0 < len(kept) <= n - 2:
-        scatter = estimate_scatter(exog[:, kept], solver)
+        scatter = estimate_scatter(exog[:, kept], solver, rugged=estimator == "mve")
         if not scatter.planes:
             return scatter, kept
         kept = kept[scatter.free]
     return None
 
 
-def weights_from_distances(exog: Array, estimator: str, rng: np.random.Generator) -> Array:
-    found = regressor_scatter(exog, estimator, rng)
-    if found is None:
-        return np.ones(len(exog))
-    scatter, table = found[0], exog[:, found[1]]
-    limit = chi2_quantile(0.95, table.shape[1])
-    return limit / np.maximum(scatter.distances(table) ** 2, limit)
+def unseen_sizes(exog: Array, seen: Indices, var_weights: Array | None) -> Array:
+    """Each row's squared size in what the ellipsoid does not see: tied columns and its weight."""
+    tied = np.delete(exog, seen, axis=1)
+    centers, spreads, _ = centers_and_spreads(tied, every_row=True)
+    z = standardized_columns(tied, centers, np.where(spreads > 0, spreads, 1.0))
+    sizes = np.max(z * z, axis=0, initial=1.0)
+    return sizes if var_weights is None else sizes * var_weights / np.median(var_weights)
+
+
+def weights_from_distances(
+    exog: Array, estimator: str, rng: np.random.Generator, var_weights: Array | None = None
+) -> Array:
+    found, weights = regressor_scatter(exog, estimator, rng), np.ones(len(exog))
+    seen = np.empty(0, np.intp) if found is None else found[1]
+    if found is not None:
+        limit = chi2_quantile(0.95, len(seen))
+        weights = limit / np.maximum(found[0].distances(exog[:, seen]) ** 2, limit)
+    return weights * (UNSEEN / np.maximum(unseen_sizes(exog, seen, var_weights), UNSEEN))
 
 
 def leverage_weights(

@@ -155,7 +155,7 @@ class CovarianceResults:
         if isinstance(X, pd.DataFrame) and self.data.index is not None:
             if lacking := [name for name in names if name not in X]:
                 raise ValueError(f"The new rows lack the columns {listed(lacking)}.")
-            X = X[names]
+            X = X if list(X) == names else X[names]
         table = as_floats(X, "X")
         table = table.reshape(-1, 1) if table.ndim < 2 and len(names) == 1 else np.atleast_2d(table)
         if table.ndim != 2 or table.shape[1] != len(names):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.covariance.ellipsoids import fit_root
+from sm_robust.covariance.ellipsoids import fit_root, rounding
 from sm_robust.linalg.compiled import Array, in_kernels, jitable, kernel, leaf
 from sm_robust.linalg.products import squared_distances
 from sm_robust.norms.losses import Loss, fill_terms, rho_sums, terms
@@ -80,13 +80,13 @@ def reweight(
         if scale == 0:
             return 0.0, True
         size = fit_root(columns, weights_at(loss, distances, scale), target)
-        if size == 0 and rule.kind == M_SCALE:
+        if size == 0 and rule.kind == M_SCALE and _flat_scale(columns, rule, target) == 0:
             for j in range(len(root)):
                 for k in range(j + 1):
                     root[j, k] = target[j, k]
-            return _flat_scale(columns, rule, root), True
+            return 0.0, True
         if not 0 < size < math.inf:
-            return math.inf, False
+            return scale, False
         step = _move(root, target, size, share)
         distances = _take_roots(squared_distances(columns, root))
         if rule.kind == M_SCALE:
@@ -94,7 +94,7 @@ def reweight(
             # Rocke's weights rise before they fall, so a full step can overshoot.
             if scale > last * (1 + tol):
                 share = max(share / 2, 1 / 64)
-        if step < tol * share:
+        if step < max(tol, rounding(root)) * share:
             return scale, True
     return scale, False
 

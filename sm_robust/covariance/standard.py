@@ -8,6 +8,7 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import center_and_scatter
 from sm_robust.covariance.estimate import Estimate, FlatError
+from sm_robust.covariance.trimming import trimmed_root
 from sm_robust.linalg.compiled import Array, Indices, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_spreads, standardized_columns
@@ -72,7 +73,9 @@ class Scatter:
         """Rows (a, b) with a'x + b = 0, where a has length 1 and begins positive."""
         normals = np.array([normal for normal, _ in self.planes]).reshape(-1, len(self.centers) + 1)
         slopes = normals[:, 1:] / self.spreads
-        equations = np.column_stack([slopes, normals[:, 0] - slopes @ self.centers])
+        constants = normals[:, 0] - slopes @ self.centers
+        constants[np.abs(constants) < 1e-13 * (np.abs(slopes) @ np.abs(self.centers))] = 0.0
+        equations = np.column_stack([slopes, constants])
         signs = np.sign(slopes[np.arange(len(slopes)), (slopes != 0).argmax(axis=1)])
         return equations * (signs / np.hypot.reduce(slopes, axis=1, initial=0.0))[:, None] + 0.0
 
@@ -81,15 +84,20 @@ def _on_plane(columns: Array, normal: Array) -> Mask:
     return np.abs(normal @ columns) <= ON_PLANE + 1e-12 * (np.abs(normal) @ np.abs(columns))
 
 
-def estimate_scatter(table: Array, solver: Solver) -> Scatter:
-    """Standardise and solve. If most rows lie on a hyperplane, solve again within it."""
-    centers, spreads, _ = centers_and_spreads(table)
+def estimate_scatter(table: Array, solver: Solver, rugged: bool = False) -> Scatter:
+    """Standardise and solve. If most rows lie on a hyperplane, solve again within it.
+
+    The rows are put in canonical order if they are few, or if the objective is `rugged`.
+    """
+    ordered = rugged or len(table) <= FRAME_ROWS
+    centers, spreads, _ = centers_and_spreads(table, every_row=ordered)
     spreads = np.where(spreads > 0, spreads, 1.0)
     columns = standardized_columns(table, centers, spreads, constant=True)
     n, p = table.shape
-    rows: Any = canonical_order(columns) if n <= FRAME_ROWS else np.arange(n)
-    free, planes = np.arange(p), []
-    part = columns.take(rows, axis=1) if n <= FRAME_ROWS else columns
+    rows: Any = canonical_order(columns) if ordered else np.arange(n)
+    free = np.arange(p)
+    planes: list[tuple[Array, int]] = []
+    part = columns.take(rows, axis=1) if ordered else columns
     while True:
         try:
             estimate = solver(part, rows) if len(free) else _point(len(rows))
@@ -97,13 +105,23 @@ def estimate_scatter(table: Array, solver: Solver) -> Scatter:
         except FlatError as flat:
             normal = np.zeros(p + 1)
             normal[[0, *free + 1]] = np.where(np.abs(flat.normal) > 1e-9, flat.normal, 0.0)
+        on_plane = rows[_on_plane(columns[:, rows], normal)]
+        if planes and 2 * len(on_plane) <= n:
+            # A majority of a majority is no exact fit.
+            estimate = _trimmed(part)
+            break
         variable = int(np.argmax(np.abs(normal[1:]).round(9)))
         planes.append((normal, variable))
-        rows, free = rows[_on_plane(columns[:, rows], normal)], free[free != variable]
+        rows, free = on_plane, free[free != variable]
         part = np.ascontiguousarray(columns[np.ix_([0, *free + 1], rows)])
     support = np.zeros(n, dtype=bool)
     support[rows] = estimate.support
     return Scatter(centers, spreads, replace(estimate, support=support), free, tuple(planes))
+
+
+def _trimmed(columns: Array) -> Estimate:
+    root = trimmed_root(columns)
+    return Estimate(root, root, np.ones(columns.shape[1], dtype=bool), -np.inf, 1)
 
 
 def _point(n: int) -> Estimate:

@@ -27,11 +27,15 @@ def sample_root(columns: Array, kept: Mask) -> Array:
     return root * math.sqrt(1 - 1 / kept.sum())
 
 
-def _reweighted(columns: Array, raw: Array, correction: float) -> tuple[Array, Mask]:
+def _reweighted(columns: Array, raw: Array, correction: float) -> Array:
+    """The raw ellipsoid itself if the rows near it, though fewer than h, lie on a hyperplane."""
     p = len(columns) - 1
     kept = squared_distances(columns, raw) < chi2_quantile(REWEIGHTING_LEVEL, p)
     factor = 1.0 if kept.all() else truncation_factor(REWEIGHTING_LEVEL, p) * correction
-    return sample_root(columns, kept) / math.sqrt(factor), kept
+    try:
+        return sample_root(columns, kept) / math.sqrt(factor)
+    except FlatError:
+        return raw
 
 
 def _window(columns: Array, h: int, by_range: bool) -> Mask:
@@ -70,8 +74,9 @@ def solve_mcd(
     factors = [small_sample_factor("mcd", stage, n, p, fraction) for stage in (False, True)]
     raw = final = root / math.sqrt(truncation_factor(h / n, p) * factors[0])
     if reweight:
-        final = _reweighted(columns, raw, factors[1])[0]
+        final = _reweighted(columns, raw, factors[1])
     details = {"search": search, "h": h, "fraction": fraction, "small_sample_factors": factors}
+    details["reweight"] = final is not raw
     return Estimate(final, raw, support, log_determinant(root), hits, details=details)
 
 
@@ -93,7 +98,7 @@ def solve_mve(
             if exact:
                 refuse_large(n, p, math.comb(n, h))
             if search in ("pooled", "exact"):
-                rng = settled_rng(n, rng)
+                rng = settled_rng()
                 roots = volume.candidates(objective, columns, rng)
             else:
                 roots = objective.run(columns, search, starts, rng).points
@@ -110,8 +115,8 @@ def solve_mve(
         chi2_quantile(h / n if h > (n + p + 1) // 2 and h < n else 0.5, p) / (1 + 15 / (n - p)) ** 2
     )
     raw = root * math.sqrt(boundary)
-    final = _reweighted(columns, raw, 1.0)[0] if reweight else raw
-    details = {"search": search, "h": h, "boundary": boundary}
+    final = _reweighted(columns, raw, 1.0) if reweight else raw
+    details = {"search": search, "h": h, "boundary": boundary, "reweight": final is not raw}
     return Estimate(
         final, raw, nearest(columns, root, h), log_determinant(root), hits, details=details
     )

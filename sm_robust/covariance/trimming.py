@@ -7,6 +7,7 @@ from sm_robust.covariance.ellipsoids import fitted
 from sm_robust.covariance.tuning import truncation_factor
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
+from sm_robust.linalg.standardize import bounding_weights
 
 
 def _shares(distances: Array, kept: Mask) -> Array:
@@ -42,6 +43,13 @@ def settle(columns: Array, kept: Mask, tail: float) -> Mask:
             break
         kept = passed
     return kept
+
+
+def trimmed_root(columns: Array) -> Array:
+    """The ellipsoid of all rows but those that tests reject: for data too tied for a half."""
+    weights = bounding_weights(columns)
+    root, size = fitted(columns, settle(columns, weights == 1, 0.01))
+    return root if size > 0 else fitted(columns, weights)[0]
 
 
 def adjusted_pvalues(columns: Array, kept: Mask, alpha: float) -> Array:

@@ -65,6 +65,10 @@ class Design:
         matrices = patsy.build_design_matrices(infos, frame, NA_action=action)
         if not hasattr(action, "dropped"):
             action.gaps, action.dropped = {}, np.zeros(len(frame), dtype=bool)
+        compared = [name for name in frame if Role.COMPARED in self.roles.get(name, ())]
+        if compared and (gaps := frame[compared].isna().to_numpy().any(axis=1)).any():
+            matrices = [matrix[~gaps[~action.dropped]] for matrix in matrices]
+            action.dropped = action.dropped | gaps
         return [np.asarray(matrix) for matrix in matrices], action
 
     def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:

@@ -22,6 +22,7 @@ class Role(Enum):
     LABEL = auto()  # x.astype(str), table[x], C(x // 10): integers must stay integers
     STATEFUL = auto()  # center(x): a missing value would spoil every row
     OPERAND = auto()  # log(x)
+    COMPARED = auto()  # x > 0: a missing value would count as False
     FUNCTION = auto()  # x(...)
 
 
@@ -49,6 +50,8 @@ def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
                 is_factor = called == "C" and child is first and plain and not levels
                 visit(child, Role.FACTOR if is_factor else inner)
         else:
+            for name in _compared_names(node):
+                roles[name].add(Role.COMPARED)
             labelled = isinstance(node, ast.Attribute | ast.Subscript) and role is not Role.STATEFUL
             for part in ast.iter_child_nodes(node):
                 visit(part, Role.LABEL if labelled else inner)
@@ -57,6 +60,15 @@ def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
         for factor in {factor: None for term in terms for factor in term.factors}:
             visit(ast.parse(factor.name().strip(), mode="eval").body, role)
     return dict(roles)
+
+
+def _compared_names(node: ast.AST) -> set[str]:
+    """The names in a comparison, unless a method such as `fillna` has had them first."""
+    if not isinstance(node, ast.Compare):
+        return set()
+    parts = list(ast.walk(node))
+    owners = {id(part.value) for part in parts if isinstance(part, ast.Attribute)}
+    return {part.id for part in parts if isinstance(part, ast.Name) and id(part) not in owners}
 
 
 def is_row_wise(formula: patsy.ModelDesc, also: Collection[str] = ()) -> bool:

@@ -20,13 +20,13 @@ def frame_rows(n: int) -> Indices | slice:
     return np.sort(np.arange(FRAME_ROWS // 2) * golden % 1 * n).astype(np.intp)
 
 
-def centers_and_spreads(table: Array) -> tuple[Array, Array, Mask]:
+def centers_and_spreads(table: Array, every_row: bool = False) -> tuple[Array, Array, Mask]:
     """Each column's median, its median deviation, and whether it is discrete.
 
     A discrete column has two values, or one that holds half the rows. Its spread
     is the median of the deviations that are not zero, and 0 if it is constant.
     """
-    sample = table[frame_rows(len(table))]
+    sample = table if every_row else table[frame_rows(len(table))]
     centers, spreads, discrete = _describe(_sorted_columns(sample))
     if len(sample) < len(table):
         for j in np.flatnonzero(spreads == 0):

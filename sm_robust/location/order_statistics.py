@@ -121,11 +121,13 @@ def short(
 
     def estimate(rows: Array) -> Array:
         center = rows.mean(axis=1)
-        deviations, total, used = rows - center[:, None], np.zeros(len(rows)), np.ones(len(rows))
+        with np.errstate(invalid="ignore"):
+            deviations = rows - center[:, None]
+        total, used = np.zeros(len(rows)), np.ones(len(rows))
         for limit in limits:
             near = np.abs(deviations) <= limit
             counts = near.sum(axis=1)
-            total += np.einsum("ki,ki->k", deviations, near) / np.maximum(counts, 1)
+            total += np.sum(deviations, axis=1, where=near) / np.maximum(counts, 1)
             used += counts > 0
         return center + total / used
 

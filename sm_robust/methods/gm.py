@@ -86,7 +86,8 @@ class _GeneralisedM(Method):
 
     def _leverage_weights(self, problem: Problem, rng: np.random.Generator) -> Array:
         if isinstance(self.leverage, str):
-            return weights_from_distances(problem.exog[:, ~problem.aliased], self.leverage, rng)
+            exog = problem.exog[:, ~problem.aliased]
+            return weights_from_distances(exog, self.leverage, rng, problem.var_weights)
         v = np.asarray(self.leverage, dtype=float)
         if v.shape != (problem.n,) or not ((v >= 0) & (v <= 1)).all() or not v.any():
             raise ValueError("leverage must hold a weight from 0 to 1 for each row.")

@@ -106,11 +106,7 @@ class MM(Method):
         end, *rivals = (self._m_step(problem, start) for start in starts)
         widening = self.widening(problem.n, problem.p)
         solution = m_solution(problem, self.fitted_norm, end, end.scale, widening, S=starts[0].beta)
-        # The M-step can bring a rival to the same fit.
-        distinct = [
-            rival for rival in rivals if np.abs(rival.beta - end.beta).max() > 0.1 * end.scale
-        ]
-        return with_rivals(solution, distinct)
+        return with_rivals(solution, problem, end, rivals)
 
     def notes(self, details: dict[str, Any]) -> list[str]:
         return self.start.notes(details)

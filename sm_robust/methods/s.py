@@ -18,6 +18,7 @@ from sm_robust.scale.rules import m_scale_rule
 from sm_robust.search.descent import Descent, Schedule, descend
 from sm_robust.search.funnel import Minima
 from sm_robust.search.lowest_scale import ScaleSearch
+from sm_robust.search.rivals import is_rival
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,10 @@ class S(Method):
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         best, *rivals = self.minima(problem, rng)
         return with_rivals(
-            m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta), rivals
+            m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta),
+            problem,
+            best,
+            rivals,
         )
 
     def notes(self, details: dict[str, Any]) -> list[str]:
@@ -139,9 +143,10 @@ class S(Method):
         return axes * np.sqrt(np.maximum(variances, 0))
 
 
-def with_rivals(solution: Solution, rivals: list[Descent]) -> Solution:
+def with_rivals(solution: Solution, rows: Rows, best: Descent, others: list[Descent]) -> Solution:
     if solution.exact_fit:
         return solution
+    rivals = [other for other in others if is_rival(rows.at_hand, best, other)]
     solution.details["rival_ratios"] = tuple(rival.scale / solution.scale for rival in rivals)
     solution.other_betas.update({f"rival {k}": rival.beta for k, rival in enumerate(rivals)})
     return solution

@@ -20,7 +20,7 @@ def _panel(
     if y is None:
         ax.axhline(0, color=GUIDE, linewidth=0.6)
         if fit.scale and np.abs(u).max() > 200:
-            ax.set_yscale("symlog", linthresh=5)
+            ax.set_yscale("symlog", linthresh=10, linscale=np.log10(np.abs(u).max()) / 2)
     name_axes(ax, *names)
     label_points(
         ax, x, values, table.index, np.abs(u) * (flagged | (np.abs(u) > 3) & (len(u) <= 1000))

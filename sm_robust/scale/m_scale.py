@@ -1,10 +1,13 @@
 """The M-estimate of scale."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 from statsmodels.robust.scale import HuberScale
 
+from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.linalg.compiled import Array
 from sm_robust.norms import tuned
 from sm_robust.norms.losses import loss_of
@@ -20,24 +23,27 @@ def _solve(rule: ScaleRule, values: Array) -> float:
 
 
 def m_scale(
-    x: ArrayLike, *, breakdown: float = 0.5, norm: RobustNorm | None = None, ddof: float = 0
-) -> float:
+    x: ArrayLike, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *,
+    breakdown: float = 0.5, norm: RobustNorm | None = None, ddof: float = 0,
+) -> Any:  # fmt: skip
     """The s that solves sum(rho(x / s)) = breakdown (n - ddof), for a rho that rises to 1.
 
     It measures size about zero, so centre `x` first unless it holds residuals. The
     norm, a bisquare by default, is tuned to give the standard deviation at the
     normal (Yohai 1987). In R: `robustbase::lmrob.S(only.scale = TRUE)`.
 
-    >>> round(m_scale([-1.2, 0.3, 0.8, -0.5, 1000.0]), 3)
+    >>> print(f"{m_scale([-1.2, 0.3, 0.8, -0.5, 1000.0]):.3f}")
     1.223
     """
-    values = np.asarray(x, dtype=float).ravel()
     loss = loss_of(tuned(norm or TukeyBiweight(), breakdown=breakdown))
-    if np.isnan(values).any():
-        raise ValueError("x holds NaN. Drop the missing values first.")
-    if len(values) <= ddof:
-        raise ValueError(f"x has {len(values)} values, and needs more than ddof = {ddof}.")
-    return _solve(m_scale_rule(loss, breakdown, len(values) - ddof), values)
+
+    def estimate(rows: Array) -> Array:
+        n = rows.shape[1]
+        if n <= ddof:
+            raise ValueError(f"x has {n} values, and needs more than ddof = {ddof}.")
+        return np.array([_solve(m_scale_rule(loss, breakdown, n - ddof), row) for row in rows])
+
+    return reduce_samples(estimate, x, axis, nan_policy, sort=False)
 
 
 class BisquareScale(HuberScale):

@@ -137,7 +137,9 @@ def _descend(
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
         shrink = math.sqrt(gain / last_gain) if gain < last_gain else 1.0
         left = math.sqrt(abs(gain)) * min(shrink / max(1 - shrink, 1e-3), 1e3)
-        if left < schedule.tol or gain < 1e-24 + noise * noise:
+        # Past this, steps on doubtful equations are rounding. `descend` goes on with better ones.
+        drowned = pivot < DOUBTFUL_PIVOT and gain < 1e-9 and shrink > 0.9
+        if left < schedule.tol or gain < 1e-24 + noise * noise or drowned:
             return scale, steps, True, pivot
         # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
         setbacks += damping == 0 and shrink > 0.9

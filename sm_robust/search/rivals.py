@@ -4,6 +4,7 @@ import numpy as np
 
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.problem import Rows
+from sm_robust.search.descent import Descent
 from sm_robust.search.funnel import Minima
 
 # A fit follows a row within the first of these many scales, and rejects it beyond the second.
@@ -31,3 +32,21 @@ def contenders(rows: Rows, best: Minima, others: Minima, slack: float = 1.0) -> 
     lost, gained = disputed(u, (rows.y - others.points @ rows.columns) / others.scales[:, None])
     gained &= others.scales[:, None] <= slack * NEARLY_EQUAL * scale
     return others[(lost | gained).sum(axis=1) >= max(0.1 * rows.n, 5)]
+
+
+def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
+    """Whether a finished fit is a contender that does more than give up one factor level."""
+    first, second = (
+        Minima(end.beta[None], np.array([end.scale]), np.ones(1)) for end in (best, other)
+    )
+    if len(contenders(rows, first, second)) == 0:
+        return False
+    lost, gained = disputed(
+        *((rows.y - end.beta @ rows.columns) / end.scale for end in (best, other))
+    )
+    dummies = [x for x in rows.columns[rows.discrete] if len(np.unique(x)) == 2]
+    if not dummies or not lost.any():
+        return True
+    # Where each level has its own slope, a wild one loses that level's rows and no others.
+    level = (np.array(dummies)[:, lost.argmax()] == np.array(dummies).T).all(axis=1)
+    return bool(((lost | gained) & ~level).any() or 2 * lost.sum() <= level.sum())

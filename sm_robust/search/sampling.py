@@ -28,13 +28,13 @@ def in_canonical_order(rows: Rows) -> Rows:
     return rows if rows.n > FRAME_ROWS else rows.take(regression_order(rows))
 
 
-def settled_rng(n: int, rng: np.random.Generator) -> np.random.Generator:
-    """A fixed generator for rows in canonical order.
+def settled_rng() -> np.random.Generator:
+    """A fixed generator, for rows in canonical order.
 
     The objectives of LMS and the MVE are too rugged for any search to end at one
     point from all starts. Fixed starts make the answer a function of the data.
     """
-    return np.random.default_rng(0) if n <= FRAME_ROWS else rng
+    return np.random.default_rng(0)
 
 
 def sample_sizes(first: int, n: int) -> list[int]:

@@ -128,10 +128,9 @@ class TrimmedSearch(Search[Array]):
                 CONFIRMATIONS, len(minima)
             ):
                 break
-        rest = minima[len(ends) :]
-        return self.distinct(
-            *(Minima(end.points, end.scales, end.hits + 1e-9) for end in ends), rest
-        )
+        # An end that only a repeated run reached has no hits, and must still be kept.
+        counted = (Minima(end.points, end.scales, end.hits + 1e-9) for end in ends)
+        return self.distinct(*counted, minima[len(ends) :])
 
     def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
         sizes = self.sizes(columns, point)
