@@ -180,3 +180,11 @@ def test_r_confirms_a_subset_that_holds_codes():
     table = np.random.default_rng(0).normal(size=(50, 3))
     table[:3, 0] = table[3:5, 1] = CODE
     assert r_reference.check(smr.covariance.mcd(table, h=1.0)).verdict != "differs"
+
+
+@pytest.mark.r
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.UndeterminedLevelWarning")
+def test_r_confirms_a_step_without_curvature():
+    wagner = smr.datasets.load("wagner_growth")
+    formula = "growth ~ PA + GPA + HS + GHS + C(region) + C(period)"
+    assert r_reference.check(smr.rlm(formula, wagner, method="schweppe").fit()).verdict != "differs"

@@ -11,7 +11,7 @@ gm_fit <- function(x, y, norm, v, start, steps, schweppe, fallback_scale) {
   for (step in seq_len(if (is.null(steps)) 5000 else steps)) {
     u <- standardised(beta)
     curvature <- if (schweppe) pmax(norm$slope(u), 0) else v * mean(norm$slope(u))
-    if (is.null(steps)) curvature <- norm$weight(u) * (if (schweppe) 1 else v)
+    if (is.null(steps) || qr(z * sqrt(pmax(curvature, 0)), tol = 1e-10)$rank < ncol(z)) curvature <- norm$weight(u) * (if (schweppe) 1 else v)
     change <- qr.coef(qr(crossprod(z, curvature * z), tol = 1e-13), s * crossprod(z, v * u * norm$weight(u)))
     beta <- beta + drop(whitening %*% ifelse(is.na(change), 0, change))
     if (max(abs(change), na.rm = TRUE) < 1e-13 * s) break

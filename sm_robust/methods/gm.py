@@ -72,6 +72,9 @@ class _GeneralisedM(Method):
             # Newton's steps can cycle, and reweighting cannot.
             reweighting = self.steps is None or not curvature.sum() > 0
             root = inverse_root(x, weights if reweighting else np.maximum(curvature, 0))
+            if not root.any(axis=1).all():
+                # A level with no row near the fit has no curvature, and so no Newton step.
+                root = inverse_root(x, weights)
             pull = root @ (x @ (weights * resid))
             beta = beta + pull @ root
             resid = residuals(x, problem.y, beta)
