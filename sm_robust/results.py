@@ -238,6 +238,9 @@ class RLMResults(Analysis, stock.RLMResults):
         """Drop everything that has a value for each row."""
         _ = self.normalized_cov_params, self.rsquared
         super().remove_data()
+        # statsmodels 0.14 blanks these too, though they need no rows.
+        for name in ("tvalues", "pvalues"):
+            self._cache.pop(name, None)
         storage.forget_rows(self)
 
     @cached_property

@@ -40,8 +40,11 @@ def test_fits_in_forked_workers(monkeypatch):
 
 def test_an_interrupt_stops_a_long_fit():
     code = """
+import signal
 import sm_robust as smr
 from benchmarks.recipes import leverage_data
+# A job that a shell starts in the background inherits an ignored SIGINT.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 smr.RLM(*leverage_data(100, 3)).fit().bootstrap(10)
 fit = smr.RLM(*leverage_data(200_000, 10)).fit()
 print(flush=True)
