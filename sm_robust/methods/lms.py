@@ -19,6 +19,7 @@ from sm_robust.linalg.standardize import (
 )
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.methods.lts import checked_coverage, trimmed_breakdown
+from sm_robust.search.funnel import lowest_first
 from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
@@ -129,7 +130,7 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     trials = int(min(WANDER_WORK / (n * p), 2 * n, 2000))
     if n > FEW_ROWS and trials > 10 * p:
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
-        betas = betas[np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[:4]]
+        betas = betas[lowest_first(widths)[:4]]
         widths = np.array(
             [wander(rows.columns, rows.y, h, beta, root, trials, new_stream(rng)) for beta in betas]
         )
@@ -137,11 +138,11 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     work = FEW_ROWS_WORK if n <= FEW_ROWS and not exact else STRIP_WORK * max(1, n / 100)
     fits = work / (3 * n * p * p)
     count = int(np.clip(fits / (4 * p), 1, 100))
-    betas = betas[np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[:count]]
+    betas = betas[lowest_first(widths)[:count]]
     widths = np.array(
         [narrow(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
     )
-    best = int(np.argmin(np.log(widths + 1e-300).round(9)))
+    best = lowest_first(widths)[0]
     if exact:
         every_strip(rows.columns, rows.y, h, betas[best], widths[best])
     return betas[best]
@@ -153,9 +154,7 @@ def _elemental(rows: Rows, h: int, rng: np.random.Generator) -> Array:
     count = 3000 if rows.n <= FEW_ROWS else min(3 * rows.n, 2000, affordable(sample, 10))
     betas = random_starts(sample, count, rng)
     widths = half_widths(sample.columns, sample.y, h * sample.n // rows.n, betas)
-    return betas[
-        np.argsort(np.log(widths + 1e-300).round(9), kind="stable")[: 100 if rows.n <= 1000 else 20]
-    ]
+    return betas[lowest_first(widths)[: 100 if rows.n <= 1000 else 20]]
 
 
 def _centred(problem: Problem, h: int, beta: Array) -> Array:

@@ -7,11 +7,16 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.compiled import Array, Indices, Mask
 
 FINALISTS = 10
 
 Data = TypeVar("Data")
+
+
+def lowest_first(scales: Array) -> Indices:
+    """Their order. Rounding lets the earlier one win a tie, whatever the units of the data."""
+    return np.argsort(np.log(scales + 1e-300).round(9), kind="stable")
 
 
 class Effort(Enum):
@@ -58,8 +63,7 @@ class Search(ABC, Generic[Data]):
         points = np.concatenate([group.points for group in groups])
         scales = np.concatenate([group.scales for group in groups])
         hits = np.concatenate([group.hits for group in groups])
-        # Rounding lets the earlier start win a tie, whatever the units of the data.
-        order = np.argsort(np.log(scales + 1e-300).round(9), kind="stable")
+        order = lowest_first(scales)
         points, scales = points[order], scales[order]
         totals = np.bincount(self.coincide(points, scales).argmax(axis=1), hits[order], len(scales))
         return Minima(points, scales, totals)[totals > 0]
