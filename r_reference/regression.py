@@ -35,11 +35,11 @@ class Comparison:
         self.kept = np.array([name not in fit.aliased for name in model.exog_names])
         self.names = [name for name in model.exog_names if name not in fit.aliased]
         table = self._standardized(
-            model.repeat(np.column_stack([model.exog[:, self.kept], model.endog]))
+            model.sample.repeat(np.column_stack([model.exog[:, self.kept], model.endog]))
         )
         if model.var_weights is not None:
-            typical = np.median(model.repeat(model.var_weights))
-            table *= np.sqrt(model.repeat(model.var_weights) / typical)[:, None]
+            typical = np.median(model.sample.repeat(model.var_weights))
+            table *= np.sqrt(model.sample.repeat(model.var_weights) / typical)[:, None]
             self.y_unit *= np.sqrt(typical)
         self.x, self.y = table[:, :-1], table[:, -1]
 
@@ -78,7 +78,7 @@ class Comparison:
         """Whether the fit depends on the size of any of these values."""
         if self.fit.method.name in ("Boscovich", "Mallows", "Schweppe"):
             return True
-        return bool(gross[self.fit.model.repeat(self.fit.weights) > 0, :-1].any())
+        return bool(gross[self.fit.model.sample.repeat(self.fit.weights) > 0, :-1].any())
 
     def for_r(self, params: Any) -> Array:
         return np.linalg.solve(
@@ -152,7 +152,13 @@ class Comparison:
             floor=1e-6 * self.y_unit * fit.exact_fit,
         )
         if "weights" in answer:
-            compare("weights", fit.model.repeat(fit.weights), answer["weights"], source, floor=1.0)
+            compare(
+                "weights",
+                fit.model.sample.repeat(fit.weights),
+                answer["weights"],
+                source,
+                floor=1.0,
+            )
         # An unbounded objective counts the very size of the values that were cut off.
         if not (self.clipped and fit.objective > GROSS * self.y_unit**fit.method.objective_power):
             compare(

@@ -33,7 +33,7 @@ class Analysis:
     weights: Array
 
     def _by_row(self, values: Array) -> Any:
-        return self.model.data.wrap_output(self.model.collapse(values), how="rows")
+        return self.model.data.wrap_output(self.model.sample.collapse(values), how="rows")
 
     def _detail(self, name: str, owners: str, public: str | None = None) -> Any:
         if name not in self.details:
@@ -43,7 +43,7 @@ class Analysis:
 
     @cached_property
     def _outlier_pvalues(self) -> Array:
-        return self.model.collapse(
+        return self.model.sample.collapse(
             outliers.outlier_pvalues(self.model.problem, self.solution.resid, self.solution.scale)
         )
 
@@ -51,7 +51,7 @@ class Analysis:
     def _leverage(self) -> tuple[Array, float]:
         problem = self.model.problem
         distances, limit = outliers.robust_leverage(problem.exog[:, ~problem.aliased])
-        return self.model.collapse(distances), limit
+        return self.model.sample.collapse(distances), limit
 
     def outlier_table(self, alpha: float = 0.05) -> pd.DataFrame:
         """The columns of `outliers()`, for every row."""
@@ -166,7 +166,7 @@ class Analysis:
 
     def modified_terms(self) -> list[Any]:
         """The terms that `modified_resid` chooses, in the order chosen."""
-        return modified.chosen_terms(self.model, self.model.repeat(self.resid))
+        return modified.chosen_terms(self.model, self.model.sample.repeat(self.resid))
 
     def modified_resid(
         self, terms: Sequence[Any] | str | None = None, standardized: bool = False

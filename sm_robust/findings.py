@@ -39,7 +39,7 @@ def findings_of(fit: Any, solution: Solution | None) -> list[Finding]:
         and _has_central_levels(fit)
         and (
             levels := undetermined_levels(
-                model.sample, model.design, model.collapse(solution.resid) / solution.scale
+                model.sample, model.design, model.sample.collapse(solution.resid) / solution.scale
             )
         )
     ):

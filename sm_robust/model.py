@@ -18,15 +18,13 @@ from statsmodels.robust.scale import HuberScale
 from sm_robust import methods, storage
 from sm_robust.inference.covariance import checked_cov_type, group_codes
 from sm_robust.inputs.formula import Design, callers_environment, from_formula
-from sm_robust.inputs.sample import MOST_COLUMNS, Sample, from_arrays
+from sm_robust.inputs.sample import Sample, from_arrays, refuse_size
 from sm_robust.linalg.compiled import Array
-from sm_robust.linalg.problem import Problem, prepare
+from sm_robust.linalg.problem import Problem
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.results import RLMResults
 from sm_robust.search.descent import least_squares
-
-MOST_REPEATED = 500_000_000
 
 
 class RLM(stock.RLM):
@@ -166,22 +164,10 @@ class RLM(stock.RLM):
                 self.data.design_info = self.data.model_spec = terms
 
     def _count(self, hasconst: bool | None) -> None:
-        n, width = self.sample.exog.shape
-        if self.freq_weights is not None:
-            n = int(self.freq_weights.sum())
-            if n * width > MOST_REPEATED:
-                raise ValueError(
-                    f"freq_weights repeat the rows, and {n:,} rows of {width} columns are past the "
-                    f"limit of {MOST_REPEATED:,} entries. If they are precisions, use var_weights."
-                )
-        if width > MOST_COLUMNS:
-            raise ValueError(f"The design has {width} columns, and the limit is {MOST_COLUMNS}.")
-        rank = self.problem.p if n > 0 else width
-        if n <= rank:
-            raise ValueError(
-                f"Too few rows: n = {n} for p = {width} coefficients. A fit needs more rows "
-                "than coefficients, so add rows or drop terms."
-            )
+        n, width = self.sample.nobs, self.sample.exog.shape[1]
+        refuse_size(n, width)
+        rank = self.problem.p
+        refuse_size(n, width, rank)
         self.data.const_idx = self.problem.constant
         has_constant = _spans_constant(self.problem) if hasconst is None else hasconst
         self.k_constant = self.data.k_constant = int(has_constant)
@@ -198,18 +184,7 @@ class RLM(stock.RLM):
             raise ValueError(
                 "This needs the rows in memory, but they were removed or are in a Dask frame."
             )
-        weights = None if self.var_weights is None else self.repeat(self.var_weights)
-        return prepare(self.repeat(self.sample.y), self.repeat(self.sample.exog), weights)
-
-    def repeat(self, values: np.ndarray) -> np.ndarray:
-        """Values by row of the data, as values by row of the problem."""
-        return self.sample.repeat(values)
-
-    def collapse(self, values: np.ndarray) -> np.ndarray:
-        """The reverse of `repeat`."""
-        if self.freq_weights is None:
-            return values
-        return values[np.cumsum(self.freq_weights).astype(np.intp) - 1]
+        return self.sample.problem()
 
     @cached_property
     def normalized_cov_params(self) -> Array:

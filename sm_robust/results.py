@@ -64,7 +64,7 @@ class RLMResults(Analysis, stock.RLMResults):
             solution.iterations,
         )
         self.solution, self.details = solution, solution.details
-        self.weights = model.collapse(solution.weights)
+        self.weights = model.sample.collapse(solution.weights)
         self.n_rejected = int(np.count_nonzero(solution.weights < REJECTED))
         root = covariance_root(model.problem, method, solution, cov_type, cov_kwds, rng)
         self._record_covariance(root, cov_type, cov_kwds, use_t)
@@ -129,7 +129,7 @@ class RLMResults(Analysis, stock.RLMResults):
         """y less the fitted values."""
         problem = self.model.problem
         resid = problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
-        return self.model.collapse(resid)
+        return self.model.sample.collapse(resid)
 
     @cached_property
     def sresid(self) -> Array:
@@ -195,7 +195,7 @@ class RLMResults(Analysis, stock.RLMResults):
         model = self.model
         if exog is None:
             exog, labels = (
-                model.problem.exog[model.collapse(np.arange(model.problem.n))],
+                model.problem.exog[model.sample.collapse(np.arange(model.problem.n))],
                 model.sample.labels,
             )
             weights = model.var_weights if weights is None else weights

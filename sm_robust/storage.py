@@ -111,7 +111,7 @@ def restored_solution(fit: Any) -> Solution:
         problem.beta(fit.params),
         fit.scale / problem.y_unit,
         fit.objective / problem.y_unit**fit.method.objective_power,
-        problem.standard_resid(fit.model.repeat(fit.resid)),
+        problem.standard_resid(fit.model.sample.repeat(fit.resid)),
         stored["weights"],
         stored["psi"],
         stored["slope"],

@@ -93,5 +93,5 @@ def _check_modified(comparison: Comparison, answer: dict[str, Any]) -> None:
         columns=columns,
         constant=roots * model.k_constant,
     )
-    ours = model.repeat(np.asarray(fit.modified_resid(terms, standardized=True)))
+    ours = model.sample.repeat(np.asarray(fit.modified_resid(terms, standardized=True)))
     comparison.report.compare("modified residuals", ours, theirs["modified"], EQUATION, floor=1.0)

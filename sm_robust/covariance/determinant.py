@@ -124,8 +124,7 @@ class DeterminantSearch(TrimmedSearch):
             improve(marks)
         roots = subset_roots(cell, subsets > 0)
         scales = self.refine(cell, roots, Effort.CONVERGE)
-        best = np.argsort(scales, kind="stable")[:500]
-        return self.distinct(Minima(roots, scales, np.ones(count))[best])[:10]
+        return self.distinct(Minima(roots, scales, np.ones(count)).best(500))[:10]
 
 
 def _small_starts(cell: Array, count: int, rng: np.random.Generator) -> Array:

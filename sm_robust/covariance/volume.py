@@ -25,7 +25,7 @@ from sm_robust.covariance.starts import (
 from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.select import smallest_marks
-from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition
 from sm_robust.search.subsets import new_stream, subsets_needed
 
@@ -58,10 +58,9 @@ def candidates(search: DeterminantSearch, columns: Array, rng: np.random.Generat
         search.refine(cell, roots, Effort.FEW_STEPS)
         return np.concatenate([roots, early])
     # The last fit decides among near rivals, so none needs to converge here.
-    scales = search.refine(cell, roots, Effort.ONE_STEP)
-    best = np.argsort(scales, kind="stable")[: 2 * search.finalists(cell, len(roots))]
+    stepped = search.stepped(cell, roots)
     minima = search.advance(
-        cell, Minima(roots[best], scales[best], np.ones(len(best))), Effort.FEW_STEPS
+        cell, stepped.best(2 * search.finalists(cell, len(roots))), Effort.FEW_STEPS
     )
     for sample in larger:
         minima = search.advance(
@@ -69,8 +68,10 @@ def candidates(search: DeterminantSearch, columns: Array, rng: np.random.Generat
         )
     if q > 8:
         return minima.points
-    best = np.argsort(covering_scales(cell, search.coverage(cell), early), kind="stable")
-    return np.concatenate([minima.points, early[best[: 2 * search.finalists(columns)]]])
+    best = lowest(
+        covering_scales(cell, search.coverage(cell), early), 2 * search.finalists(columns)
+    )
+    return np.concatenate([minima.points, early[best]])
 
 
 def wandered(
@@ -91,8 +92,7 @@ def wandered(
 def ranked(search: DeterminantSearch, columns: Array, roots: Array, most: int) -> Minima:
     """The ellipsoids that are smallest once each holds h rows."""
     scales = covering_scales(columns, search.h, roots)
-    best = np.argsort(scales, kind="stable")[: 4 * most]
-    return search.distinct(Minima(roots[best], scales[best], np.ones(len(best))))[:most]
+    return search.distinct(Minima(roots, scales, np.ones(len(roots))).best(4 * most))[:most]
 
 
 def any_ellipsoid(search: DeterminantSearch, columns: Array, roots: Array, exact: bool) -> Minima:

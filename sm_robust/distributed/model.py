@@ -14,8 +14,8 @@ from sm_robust import methods
 from sm_robust.distributed.partitions import Block, Partitions, Reader, Residuals
 from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper, whitening
 from sm_robust.distributed.survey import LUCK, Survey
-from sm_robust.inputs.formula import Design, from_formula
-from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise, roles_in
+from sm_robust.inputs.formula import Design, formula_names, from_formula
+from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise, needs_value
 from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import weighted_gram
@@ -61,30 +61,15 @@ class PartitionedRLM:
                 "With a Dask frame the options are method, M, missing, and var_weights "
                 "as a column's name."
             )
-        description = patsy.ModelDesc.from_formula(formula)
-        if not is_row_wise(description, also=STATEFUL):
+        if not is_row_wise(formula, also=STATEFUL):
             raise ValueError(
                 "With a Dask frame a formula may call only NumPy's elementwise functions "
                 "and patsy's "
                 "own. Others could mean something else in each partition, so add a column instead."
             )
-        roles = roles_in(description)
-        used = [
-            name
-            for name in data.columns
-            if roles.get(name, set()) - {Role.FUNCTION} or name == var_weights
-        ]
-        self.formula, self.data, self.missing, self.var_weights = (
-            formula,
-            data[used],
-            missing,
-            var_weights,
-        )
-        self.namespace = {
-            name: eval_env.namespace[name]
-            for name in roles
-            if name not in used and name in eval_env.namespace
-        }
+        used, self.namespace = formula_names(formula, data.columns, eval_env)
+        self.data = data[[name for name in data.columns if name in used or name == var_weights]]
+        self.formula, self.missing, self.var_weights = formula, missing, var_weights
 
     def fit(
         self, maxiter: int | None = None, tol: float | None = None, *, cov_type: str = "HC4",
@@ -176,7 +161,7 @@ def _learned(design: Design, parts: list[Any], weights: str | None) -> tuple[dic
     ]
     if not factors:
         return {}, 0
-    needed = [name for name in design.frame if design.roles[name] - {Role.OPERAND, Role.LABEL}]
+    needed = [name for name in design.frame if needs_value(design.roles[name])]
 
     def columns(part: pd.DataFrame) -> pd.DataFrame:
         return (part if weights is None else part[part[weights].fillna(0) != 0]).dropna(

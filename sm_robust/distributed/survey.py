@@ -8,7 +8,7 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from sm_robust.inputs.roles import STATEFUL, Role, plain_column, roles_in
+from sm_robust.inputs.roles import STATEFUL, described, needs_value, plain_column, roles_in
 
 SAMPLE_ROWS = 30_000
 
@@ -32,8 +32,8 @@ class Survey:
         frame[LUCK] = np.random.default_rng([self.seed, number]).random(len(frame))
         for name in self.weights:
             frame = frame[frame[name].fillna(0) != 0]
-        roles = roles_in(patsy.ModelDesc.from_formula(self.formula))
-        needed = [name for name in frame if roles.get(name, set()) - {Role.OPERAND, Role.LABEL}]
+        roles = roles_in(self.formula)
+        needed = [name for name in frame if needs_value(roles.get(name, set()))]
         return self.picked(frame.dropna(subset=needed))
 
     def picked(self, *frames: pd.DataFrame) -> pd.DataFrame:
@@ -53,14 +53,13 @@ class Survey:
 
     def _levels(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """Each term's cell in each row. A number's two cells are one value and the rest."""
-        description, cells = patsy.ModelDesc.from_formula(self.formula), []
-        roles = roles_in(description)
+        roles, cells = roles_in(self.formula), []
         columns = {name: plain_column(frame[name], roles[name]) for name in frame if name in roles}
         environment = patsy.EvalEnvironment([columns, self.namespace, vars(patsy.builtins)])
-        for term in description.rhs_termlist:
+        for term in described(self.formula).rhs_termlist:
             codes = np.zeros(len(frame), dtype=np.intp)
             for factor in term.factors:
-                if roles_in(patsy.ModelDesc([], [patsy.Term([factor])])).keys() & STATEFUL:
+                if roles_in(factor.name()).keys() & STATEFUL:
                     continue
                 codes = pd.factorize(
                     codes * (len(frame) + 2) + _codes(environment.eval(factor.name()))

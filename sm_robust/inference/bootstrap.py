@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sm_robust.inference.sandwich import Sandwich
-from sm_robust.linalg.cholesky import factorize, solve
+from sm_robust.linalg.cholesky import factorize, solve_in_place
 from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel
 from sm_robust.linalg.problem import Problem, prepare
-from sm_robust.linalg.products import cross_products, dot, residuals
+from sm_robust.linalg.products import dot, empty_gram, fill_cross_products, residuals
 from sm_robust.linalg.standardize import FRAME_ROWS
 from sm_robust.methods import MM, Method, S, Solution
 from sm_robust.norms.losses import loss_of, terms
@@ -105,15 +105,14 @@ def _resampled_steps(
 ) -> Array:
     """For each resample, the reweighting step and then the sum of chi."""
     (p, n), steps = z.shape, np.empty((count, len(z) + 1))
+    gram = empty_gram(p)
     for k in range(count):
         draws = np.zeros(n)
         for _ in range(n):
             draws[int(uniform(stream) * n)] += 1
-        gram, moment = cross_products(z, FIRST, draws * weights, draws * psi)
+        fill_cross_products(z, FIRST, draws * weights, draws * psi, gram, steps[k, :p])
         factorize(gram, p)
-        step = solve(gram, moment)
-        for j in range(p):
-            steps[k, j] = step[j]
+        solve_in_place(gram, steps[k, :p])
         steps[k, p] = dot(draws, chi)
     return steps
 

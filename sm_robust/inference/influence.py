@@ -35,20 +35,22 @@ class Influence:
     @property
     def hat_matrix_diag(self) -> Array:
         """w x' (X'WX)^-1 x, with the robustness weights."""
-        return self._model.collapse(self._sandwich.leverages)
+        return self._model.sample.collapse(self._sandwich.leverages)
 
     @property
     def resid_studentized(self) -> Array:
         """r / (s sqrt(1 - h)). The robust scale hardly depends on the row itself."""
         solution = self.results.solution
-        return self._model.collapse(solution.resid / solution.scale / np.sqrt(self._room))
+        return self._model.sample.collapse(solution.resid / solution.scale / np.sqrt(self._room))
 
     resid_studentized_internal = resid_studentized_external = resid_studentized
 
     @cached_property
     def _changes(self) -> Array:
         pulls = np.where(self._room > 1e-9, self.results.solution.psi / self._room, 0.0)
-        return self._model.collapse((self._sandwich.bread @ (self._sandwich.whitened * pulls)).T)
+        return self._model.sample.collapse(
+            (self._sandwich.bread @ (self._sandwich.whitened * pulls)).T
+        )
 
     @property
     def dfbeta(self) -> Array:

@@ -87,7 +87,7 @@ def standardized(model: Any, values: Array, scale: float) -> Array:
 
 def modified_resid(fit: Any, terms: Sequence[Any], standardize: bool) -> Array:
     model = fit.model
-    values = projected(model, model.repeat(fit.resid), columns_of(model, terms))
+    values = projected(model, model.sample.repeat(fit.resid), columns_of(model, terms))
     if not standardize:
         return values
     scale = paper_mad(fit.solution.resid) * model.problem.y_unit
@@ -100,7 +100,7 @@ def residual_array(
     fit: Any, terms: Sequence[Any]
 ) -> tuple[dict[str, tuple[Array, Array]], dict[Any, Array]]:
     """Three kinds of standardised residual with their fitted values, and the regressors to show."""
-    model, resid, unit = fit.model, fit.model.repeat(fit.resid), fit.scale or 1.0
+    model, resid, unit = fit.model, fit.model.sample.repeat(fit.resid), fit.scale or 1.0
     classical = projected(model, resid, list(range(len(fit.params))))
     studentized = standardized(model, classical, unit)
     studentized /= np.hypot.reduce(studentized) / np.sqrt(len(resid)) or 1.0
@@ -109,9 +109,12 @@ def residual_array(
         modified_resid(fit, terms, not fit.exact_fit),
     )
     kinds = {
-        "Least squares": (model.collapse(studentized), model.endog - model.collapse(classical)),
+        "Least squares": (
+            model.sample.collapse(studentized),
+            model.endog - model.sample.collapse(classical),
+        ),
         fit.method.name: (fit.sresid if fit.scale else fit.resid, fit.fittedvalues),
-        title: (model.collapse(changed), fit.fittedvalues),
+        title: (model.sample.collapse(changed), fit.fittedvalues),
     }
     strengths = trends(model, resid) + ~centers_and_spreads(model.exog)[2]
     shown = sorted(j for j in np.argsort(-strengths, kind="stable")[:4] if np.ptp(model.exog[:, j]))

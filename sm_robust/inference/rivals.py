@@ -36,8 +36,8 @@ def rivals_of(fit: Any) -> list[Rival]:
         problem, beta = model.problem, solution.other_betas[f"rival {k}"]
         u = residuals(problem.columns, problem.y, beta) / (ratio * solution.scale)
         lost, gained = (
-            model.sample.labels[model.collapse(rows)]
-            for rows in disputed(solution.resid / solution.scale, u)
+            model.sample.labels[model.sample.collapse(rows)]
+            for rows in disputed(np.abs(solution.resid) / solution.scale, np.abs(u))
         )
         params = model.data.wrap_output(np.asarray(problem.params(beta)), how="columns")
         rivals.append(Rival(params, ratio * fit.objective, gained, lost))

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dsyevd
 
 from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.compiled import Array
@@ -22,15 +23,17 @@ LEVERAGE_CAP = 0.9
 
 def matrix_root(covariance: Array) -> Array:
     """A square root of the nearest positive semidefinite matrix."""
-    variances, axes = np.linalg.eigh(covariance)
+    variances, axes, _ = dsyevd(covariance)
     return axes * np.sqrt(np.maximum(variances, 0))
 
 
 def inverse_curvature(curvature: Array) -> Array:
     """A^-1, for A in coordinates where X'WX is I."""
-    curvatures, axes = np.linalg.eigh(curvature)
+    curvatures, axes, _ = dsyevd(curvature)
     # Where the objective is flat, as between a level's outliers, X'WX stands in.
-    return (axes / np.where(curvatures > 1e-7 * curvatures[-1], curvatures, 1.0)) @ axes.T
+    if not curvatures[0] > 1e-7 * curvatures[-1]:
+        curvatures = np.where(curvatures > 1e-7 * curvatures[-1], curvatures, 1.0)
+    return (axes / curvatures).dot(axes.T)
 
 
 class ScoreSizes(NamedTuple):
@@ -82,7 +85,7 @@ class Sandwich:
         return cls(root @ columns, np.eye(len(root)), root.T, solution)
 
     def gram(self, weights: Array) -> Array:
-        return self.root @ weighted_gram(self.columns, weights) @ self.root.T
+        return self.root.dot(weighted_gram(self.columns, weights)).dot(self.root.T)
 
     @cached_property
     def whitened(self) -> Array:
@@ -98,16 +101,18 @@ class Sandwich:
     @cached_property
     def bread(self) -> Array:
         """s A^-1, from whitened scores to the problem's coefficients."""
-        return self.solution.scale * self.back @ inverse_curvature(self.gram(self.solution.slope))
+        return self.solution.scale * self.back.dot(
+            inverse_curvature(self.gram(self.solution.slope))
+        )
 
     def around(self, meat: Array) -> Array:
-        return self.bread @ matrix_root(meat)
+        return self.bread.dot(matrix_root(meat))
 
     def heteroscedastic(self, kind: int) -> Array:
         """HC0 to HC4."""
         psi, weights, (p, n) = self.solution.psi, self.solution.weights, self.columns.shape
         squares = psi * psi
-        sizes = ScoreSizes(n, p, squares.sum(), self.solution.slope.sum())
+        sizes = ScoreSizes(n, p, float(psi.dot(psi)), float(self.solution.slope.sum()))
         h = self.leverages if kind > 1 else weights
 
         def inflate(start: int, stop: int) -> None:

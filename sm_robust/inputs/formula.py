@@ -9,7 +9,14 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from sm_robust.inputs.roles import Role, fitting_column, plain_column, roles_in
+from sm_robust.inputs.roles import (
+    Role,
+    described,
+    fitting_column,
+    needs_value,
+    plain_column,
+    roles_in,
+)
 from sm_robust.inputs.sample import (
     MOST_COLUMNS,
     Sample,
@@ -43,15 +50,17 @@ class Design:
     # What stateful terms have learned, by term, where that was from more rows than `frame`.
     transforms: dict[str, Any] = field(default_factory=dict)
 
-    @cached_property
+    @property
     def roles(self) -> dict[str, set[Role]]:
-        return roles_in(patsy.ModelDesc.from_formula(self.formula))
+        return roles_in(self.formula)
 
     @cached_property
     def infos(self) -> tuple[patsy.DesignInfo, patsy.DesignInfo]:
         """patsy's descriptions of the response and of the regressors."""
         environment = patsy.EvalEnvironment([self.namespace])
-        infos = patsy.incr_dbuilders(self.formula, lambda: iter([self.frame]), environment)
+        infos = patsy.incr_dbuilders(
+            described(self.formula), lambda: iter([self.frame]), environment
+        )
         for factor, state in (item for info in infos for item in info.factor_infos.items()):
             for name, learned in self.transforms.get(factor.name(), {}).items():
                 vars(state.state["transforms"][name]).update(learned)
@@ -132,25 +141,36 @@ def as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     return pd.DataFrame(columns), {name: data[name] for name in data.keys() - columns.keys()}
 
 
+def formula_names(
+    formula: str, columns: pd.Index, environment: patsy.EvalEnvironment
+) -> tuple[list[str], dict[str, Any]]:
+    """The columns that a formula reads, and the values of its other names."""
+    if not described(formula).lhs_termlist:
+        raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")
+    roles, known = roles_in(formula), environment.namespace
+    used = [name for name in columns if roles.get(name, {Role.FUNCTION}) != {Role.FUNCTION}]
+    if len(set(used)) < len(used):
+        raise ValueError(f"The data have more than one column named {max(used, key=used.count)!r}.")
+    return used, {name: known[name] for name in roles if name not in used and name in known}
+
+
+def formula_inputs(
+    formula: str, data: Any, environment: patsy.EvalEnvironment, given_weights: dict[str, Any]
+) -> tuple[pd.DataFrame, dict[str, Any], dict[str, Array]]:
+    """All that a fit reads: the formula's columns, its other names, and the weights."""
+    data, extras = as_frame(data)
+    used, namespace = formula_names(formula, data.columns, environment.with_outer_namespace(extras))
+    named = {name: data[w] if isinstance(w, str) else w for name, w in given_weights.items()}
+    return data[used], namespace, checked_weights(named, data.index, len(data))
+
+
 def from_formula(
     formula: str, data: Any, environment: patsy.EvalEnvironment, missing: str,
     given_weights: dict[str, Any], subset: Any = None,
 ) -> tuple[Sample, Design, pd.Index]:  # fmt: skip
     """The sample that a formula makes of the data, its design, and the data's index."""
-    data, extras = as_frame(data)
-    description = patsy.ModelDesc.from_formula(formula)
-    if not description.lhs_termlist:
-        raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")
-    roles = roles_in(description)
-    used = [name for name in data.columns if roles.get(name, {Role.FUNCTION}) != {Role.FUNCTION}]
-    if len(set(used)) < len(used):
-        raise ValueError(f"The data have more than one column named {max(used, key=used.count)!r}.")
-    known = environment.with_outer_namespace(extras).namespace
-    namespace = {name: known[name] for name in roles if name not in used and name in known}
-
-    named = {name: data[w] if isinstance(w, str) else w for name, w in given_weights.items()}
-    weights = checked_weights(named, data.index, len(data))
-    positions, frame = np.arange(len(data)), data[used]
+    data, namespace, weights = formula_inputs(formula, data, environment, given_weights)
+    positions, frame, used, roles = np.arange(len(data)), data, list(data), roles_in(formula)
     if subset is not None:
         positions = pd.Series(positions, data.index).loc[subset].to_numpy()
         frame = frame.iloc[positions]
@@ -160,7 +180,7 @@ def from_formula(
     n_zero_weight, n_present = int(absent.sum()), int((~absent).sum())
 
     gaps = {name: np.isnan(column[positions]) for name, column in weights.items()}
-    gaps |= {n: frame[n].isna().to_numpy() for n in used if roles[n] - {Role.OPERAND, Role.LABEL}}
+    gaps |= {n: frame[n].isna().to_numpy() for n in used if needs_value(roles[n])}
     refuse_missing(missing, [name for name, gap in gaps.items() if (gap & ~absent).any()])
     kept = ~np.logical_or.reduce([absent, *gaps.values()])
     _refuse_no_rows(kept, gaps)

@@ -1,6 +1,7 @@
 """How a formula uses each column, and the type that the column should then have."""
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Collection
 from enum import Enum, auto
@@ -26,7 +27,13 @@ class Role(Enum):
     FUNCTION = auto()  # x(...)
 
 
-def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
+@functools.lru_cache
+def described(formula: str) -> patsy.ModelDesc:
+    return patsy.ModelDesc.from_formula(formula)
+
+
+@functools.lru_cache
+def roles_in(formula: str) -> dict[str, set[Role]]:
     """Every name in the formula, with the ways in which it is used."""
     roles: dict[str, set[Role]] = defaultdict(set)
 
@@ -56,7 +63,8 @@ def roles_in(formula: patsy.ModelDesc) -> dict[str, set[Role]]:
             for part in ast.iter_child_nodes(node):
                 visit(part, Role.LABEL if labelled else inner)
 
-    for terms, role in ((formula.lhs_termlist, Role.RESPONSE), (formula.rhs_termlist, Role.TERM)):
+    sides = described(formula).lhs_termlist, described(formula).rhs_termlist
+    for terms, role in zip(sides, (Role.RESPONSE, Role.TERM), strict=True):
         for factor in {factor: None for term in terms for factor in term.factors}:
             visit(ast.parse(factor.name().strip(), mode="eval").body, role)
     return dict(roles)
@@ -71,12 +79,12 @@ def _compared_names(node: ast.AST) -> set[str]:
     return {part.id for part in parts if isinstance(part, ast.Name) and id(part) not in owners}
 
 
-def is_row_wise(formula: patsy.ModelDesc, also: Collection[str] = ()) -> bool:
+def is_row_wise(formula: str, also: Collection[str] = ()) -> bool:
     """Whether each row of the design is sure to depend on its own row of the data alone.
 
     The functions that `also` names are let pass.
     """
-    for term in (*formula.lhs_termlist, *formula.rhs_termlist):
+    for term in (*described(formula).lhs_termlist, *described(formula).rhs_termlist):
         for factor in term.factors:
             for node in ast.walk(ast.parse(factor.name().strip(), mode="eval")):
                 if isinstance(node, ast.Subscript):
@@ -91,6 +99,11 @@ def is_row_wise(formula: patsy.ModelDesc, also: Collection[str] = ()) -> bool:
                     ):
                         return False
     return True
+
+
+def needs_value(roles: set[Role]) -> bool:
+    """Whether a missing value is sure to cost its row. An expression may fill it instead."""
+    return bool(roles - {Role.OPERAND, Role.LABEL})
 
 
 def plain_column(column: pd.Series, roles: set[Role]) -> pd.Series:

@@ -16,8 +16,9 @@ from sm_robust.inputs.tables import (
     refuse_infinite,
 )
 from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.problem import Problem, prepare
 
-MOST_COLUMNS = 2_000
+MOST_COLUMNS, MOST_REPEATED = 2_000, 500_000_000
 
 
 class MissingValuesError(MissingDataError, ValueError):
@@ -46,10 +47,36 @@ class Sample:
             return self.index
         return pd.RangeIndex(len(self.y)) if self.positions is None else pd.Index(self.positions)
 
+    @property
+    def given_rows(self) -> Indices:
+        return np.arange(len(self.y)) if self.positions is None else self.positions
+
+    @property
+    def nobs(self) -> int:
+        counts = self.weights.get("freq_weights")
+        return len(self.y) if counts is None else int(counts.sum())
+
+    def problem(self) -> Problem:
+        """The rows in the standard form that the methods solve."""
+        weights = self.weights.get("var_weights")
+        if "freq_weights" in self.weights and self.nobs * len(self.names) > MOST_REPEATED:
+            raise ValueError(
+                f"freq_weights repeat the rows, and {self.nobs:,} rows of {len(self.names)} "
+                f"columns are past the limit of {MOST_REPEATED:,} entries. If they are "
+                "precisions, use var_weights."
+            )
+        y, exog = self.repeat(self.y), self.repeat(self.exog)
+        return prepare(y, exog, None if weights is None else self.repeat(weights))
+
     def repeat(self, values: np.ndarray) -> np.ndarray:
         """Values by row, each as often as its frequency weight says."""
         counts = self.weights.get("freq_weights")
         return values if counts is None else np.repeat(values, counts.astype(np.intp), axis=0)
+
+    def collapse(self, values: np.ndarray) -> np.ndarray:
+        """The reverse of `repeat`."""
+        counts = self.weights.get("freq_weights")
+        return values if counts is None else values[np.cumsum(counts).astype(np.intp) - 1]
 
     def matching(self, values: Any, given_index: pd.Index | None, name: str) -> np.ndarray:
         """Values such as cluster labels, given for all the user's rows or for those left."""
@@ -63,6 +90,17 @@ class Sample:
         ):
             return self.repeat(np.asarray(values)[self.positions])
         return self.repeat(np.asarray(aligned(values, self.index, len(self.y), name)))
+
+
+def refuse_size(n: int, width: int, rank: int = -1) -> None:
+    """Raise if there are too many columns, or no more rows than their `rank`."""
+    if width > MOST_COLUMNS:
+        raise ValueError(f"The design has {width} columns, and the limit is {MOST_COLUMNS}.")
+    if n <= max(rank, 0):
+        raise ValueError(
+            f"Too few rows: n = {n} for p = {width} coefficients. A fit needs more rows "
+            "than coefficients, so add rows or drop terms."
+        )
 
 
 def checked_weights(given: dict[str, Any], index: pd.Index | None, n: int) -> dict[str, Array]:

@@ -36,13 +36,12 @@ def factorize(gram: Array, p: int) -> float:
     return smallest
 
 
-@kernel
-def solve(factor: Array, moment: Array) -> Array:
-    """Solve L L' x = moment, with x = 0 in the columns that `factorize` left out."""
-    p = len(moment)
-    x = np.empty(p)
+@leaf
+def solve_in_place(factor: Array, x: Array) -> None:
+    """Overwrite x with (L L')^-1 x, which is 0 in the columns that `factorize` left out."""
+    p = len(x)
     for j in range(p):
-        entry = moment[j]
+        entry = x[j]
         for k in range(j):
             entry -= factor[j, k] * x[k]
         x[j] = entry * factor[j, j]
@@ -51,7 +50,6 @@ def solve(factor: Array, moment: Array) -> Array:
         entry = x[j] = x[j] * factor[j, j]
         for k in range(j):
             x[k] -= factor[j, k] * entry
-    return x
 
 
 @kernel

@@ -36,15 +36,22 @@ def _compiled(function: Function, options: Any) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls. The machine code is cached on disk."""
-    return _compiled(function, _OPTIONS)
+    return _compiled(function, _OPTIONS | {"_nrt": True})
 
 
 def leaf(function: Function) -> Function:
-    """A kernel that makes no arrays and calls only leaves.
+    """A kernel that makes no arrays.
 
-    It skips reference counts, which cost more than the arithmetic on short rows.
+    It skips reference counts, which cost more than the arithmetic on short rows. So a
+    leaf and a kernel may lend each other arrays, but never return one to each other.
     """
     return _compiled(function, _OPTIONS | {"_nrt": False})
+
+
+def inner(function: Function) -> Function:
+    """A leaf that only kernels call. With no way in from Python, it compiles faster."""
+    options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
+    return cast(Function, numba.njit(**options)(function))
 
 
 def jitable(function: Function) -> Function:
@@ -52,7 +59,7 @@ def jitable(function: Function) -> Function:
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def in_kernels(body: Callable[..., Any]) -> Callable[[Function], Function]:
+def in_kernels(body: Callable[..., Any], as_leaf: bool = False) -> Callable[[Function], Function]:
     """Make kernels run `body` where they call the decorated Python function.
 
     A `jitable` algorithm is thereby written once. From Python its steps use
@@ -60,7 +67,8 @@ def in_kernels(body: Callable[..., Any]) -> Callable[[Function], Function]:
     """
 
     def register(function: Function) -> Function:
-        overload(function, jit_options=_OPTIONS, strict=False)(lambda *_: body)
+        options = _OPTIONS | {"_nrt": not as_leaf}
+        overload(function, jit_options=options, strict=False)(lambda *_: body)
         return function
 
     return register

@@ -1,16 +1,17 @@
 """A regression in standard form, and the way back to the user's units."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.compiled import Array, Indices, Mask, leaf
 from sm_robust.linalg.rank import (
     ALIASED,
-    cholesky_root,
     independent_columns,
+    is_well_conditioned,
     qr_factor,
     whitening_root,
 )
@@ -48,6 +49,10 @@ class Rows:
         return len(self.columns)
 
     @property
+    def has_dummies(self) -> bool:
+        return np.count_nonzero(self.discrete) > 1
+
+    @property
     def at_hand(self) -> "Rows":
         """The rows that are in this process's memory: all, or else a sample."""
         return self
@@ -73,10 +78,8 @@ class Frame:
     ) -> tuple[Array, Array, Array | None]:
         """The columns, the response, and the roots of the relative weights."""
         columns = standardized_columns(exog, self.centers[:-1], self.spreads[:-1])
-        response, roots = (
-            standardized_columns(y[:, None], self.centers[-1:], self.spreads[-1:])[0],
-            None,
-        )
+        response = standardized_columns(y[:, None], self.centers[-1:], self.spreads[-1:])[0]
+        roots = None
         if var_weights is not None:
             roots = np.sqrt(var_weights / self.typical_weight)
             columns *= roots
@@ -117,7 +120,7 @@ class Problem(Rows):
     exog: Array
 
     def params(self, beta: Array) -> Array:
-        return self.offset + self.units * (self.basis @ beta)
+        return self.offset + self.units * self.basis.dot(beta)
 
     def beta(self, params: Array) -> Array:
         """The coefficients that the user's `params` have here."""
@@ -147,7 +150,7 @@ class Problem(Rows):
             return mapped @ mapped.T
 
     def standard_errors(self, root: Array) -> Array:
-        errors = np.abs(self.units) * np.hypot.reduce(self.basis @ root, axis=1, initial=0.0)
+        errors = np.abs(self.units) * np.hypot.reduce(self.basis.dot(root), axis=1, initial=0.0)
         errors[self.aliased] = np.nan
         return errors
 
@@ -175,41 +178,57 @@ class Problem(Rows):
 
 def prepare(y: Array, exog: Array, var_weights: Array | None = None) -> Problem:
     """Standardise finite data, leave out aliased columns, and whiten if that is needed."""
-    centers, spreads, discrete = centers_and_spreads(exog)
-    y_center, y_spread, _ = centers_and_spreads(y[:, None])
-    y_spread = np.where(y_spread > 0, y_spread, np.abs(y_center) + (y_center == 0))
-    constants = np.flatnonzero((spreads == 0) & (centers != 0))
-    constant = int(constants[0]) if len(constants) else None
-    spreads = np.where(spreads > 0, spreads, centers + (centers == 0))
-    offsets = np.abs(centers / spreads)
-    x_rounding = min(ROUNDING * offsets.sum(), 1e-8)
-    resolution = 1e-12 + x_rounding + ROUNDING * float(abs(y_center[0]) / y_spread[0])
-
-    basis, offset = np.eye(len(centers)), np.zeros(len(centers))
-    if constant is None:
-        spreads = np.maximum(np.abs(spreads), np.abs(centers))
-        centers, y_center, offsets = 0 * centers, 0 * y_center, 0 * offsets
-    else:
-        centers[constant] = 0.0
-        basis[constant] -= centers / spreads
-        offset[constant] = y_center[0] / spreads[constant]
+    p = exog.shape[1]
+    centers, spreads, discrete = centers_and_spreads(exog, y)
+    basis, offset = np.zeros((p, p)), np.zeros(p)
+    constant, resolution = _settle_frame(centers, spreads, basis, offset)
     typical = 1.0 if var_weights is None else float(np.median(var_weights))
-    frame = Frame(np.concatenate([centers, y_center]), np.concatenate([spreads, y_spread]), typical)
+    frame = Frame(centers, spreads, typical)
     columns, response, root_weights = frame.apply(y, exog, var_weights)
-    y_unit = float(y_spread[0] * np.sqrt(typical))
     problem = Problem(
-        columns, response, discrete, resolution, basis, y_spread[0] / spreads, offset, y_unit,
-        np.zeros(len(centers), dtype=bool), constant, root_weights, frame, var_weights, y, exog,
+        columns, response, discrete[:p], resolution, basis, spreads[p] / spreads[:p], offset,
+        float(spreads[p]) * math.sqrt(typical), np.zeros(p, dtype=bool),
+        constant if constant < p else None, root_weights, frame, var_weights, y, exog,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
-    if cholesky_root(sample, bounding_weights(sample)) is not None:
+    if is_well_conditioned(sample, bounding_weights(sample)):
         return problem
-    return _conditioned(problem, np.minimum(ALIASED + ROUNDING * offsets, 1e-4))
+    return _conditioned(
+        problem, np.minimum(ALIASED + ROUNDING * np.abs(centers / spreads)[:p], 1e-4)
+    )
+
+
+@leaf
+def _settle_frame(centers: Array, spreads: Array, basis: Array, offset: Array) -> tuple[int, float]:
+    """Centre only if a constant can take up the shift, and fill in the way back.
+
+    Returns the constant's place, or p if there is none, and the resolution.
+    """
+    p = constant = len(basis)
+    rounding = 0.0
+    for j in range(p + 1):
+        if not spreads[j] > 0:
+            constant = j if constant == p and centers[j] != 0 else constant
+            spreads[j] = (centers[j] if j < p else abs(centers[j])) + (centers[j] == 0)
+        rounding = min(rounding, 1e-8) + ROUNDING * abs(centers[j] / spreads[j])
+    for j in range(p):
+        basis[j, j] = 1.0
+        if constant == p:
+            spreads[j] = max(abs(spreads[j]), abs(centers[j]))
+        if constant == p or constant == j:  # noqa: SIM109
+            centers[j] = 0.0
+    if constant == p:
+        centers[p] = 0.0
+    else:
+        for j in range(p):
+            basis[constant, j] -= centers[j] / spreads[j]
+        offset[constant] = centers[p] / spreads[constant]
+    return constant, 1e-12 + rounding
 
 
 def _conditioned(problem: Problem, tolerances: Array) -> Problem:
     columns, weights = problem.columns, bounding_weights(problem.columns)
-    if cholesky_root(columns, weights) is not None:
+    if is_well_conditioned(columns, weights):
         return problem
     triangle = qr_factor(columns, weights)
     kept = independent_columns(triangle, tolerances)

@@ -7,7 +7,7 @@ rows reads consecutive memory.
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import FIRST, Array, in_kernels, kernel, leaf
+from sm_robust.linalg.compiled import FIRST, Array, in_kernels, inner, kernel, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
@@ -28,7 +28,7 @@ def add_multiple(target: Array, factor: float, source: Array) -> None:
         target[i] += factor * source[i]
 
 
-@leaf
+@inner
 def add_columns(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
     """Add sign X b, over the rows from `start` on. Four columns at a time spare stores."""
     last, stop = len(factors) - 1, start + len(target)
@@ -60,20 +60,30 @@ def fill_residuals(
         add_columns(tile, -1.0, columns, beta, low)
 
 
-def _all_residuals(columns: Array, y: Array, beta: Array) -> Array:
+def _all_residuals(columns: Array, y: Array, beta: Array, out: Array) -> Array:
+    fill_residuals(columns, y, beta, FIRST, len(y), out)
+    return out
+
+
+@in_kernels(_all_residuals, as_leaf=True)
+def residuals_into(columns: Array, y: Array, beta: Array, out: Array) -> Array:
+    """y - X beta, in `out` unless the rows are elsewhere."""
+    if isinstance(columns, Elsewhere):
+        return columns.residuals(beta)
+    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
+    return out
+
+
+def _new_residuals(columns: Array, y: Array, beta: Array) -> Array:
     out = np.empty(len(y))
     fill_residuals(columns, y, beta, FIRST, len(y), out)
     return out
 
 
-@in_kernels(_all_residuals)
+@in_kernels(_new_residuals)
 def residuals(columns: Array, y: Array, beta: Array) -> Array:
     """y - X beta."""
-    if isinstance(columns, Elsewhere):
-        return columns.residuals(beta)
-    out = np.empty(len(y))
-    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
-    return out
+    return residuals_into(columns, y, beta, np.empty(0 if isinstance(y, Elsewhere) else len(y)))
 
 
 @leaf
@@ -108,30 +118,33 @@ def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
                     gram[j + m // 3, k + m % 3] += sums[m]
 
 
+@inner
+def _clear(gram: Array) -> None:
+    for j in range(len(gram)):
+        for k in range(len(gram)):
+            gram[j, k] = 0.0
+
+
 @kernel
 def empty_gram(p: int) -> Array:
     gram = np.empty((p + 2, p + 2))
-    for j in range(p + 2):
-        for k in range(p + 2):
-            gram[j, k] = 0.0
+    _clear(gram)
     return gram
 
 
-@kernel
-def cross_products(
-    columns: Array, start: int, weights: Array, values: Array
-) -> tuple[Array, Array]:
+@leaf
+def fill_cross_products(
+    columns: Array, start: int, weights: Array, values: Array, gram: Array, moment: Array
+) -> None:
     """X'WX, as `add_gram` leaves it, and X'v over the rows from `start` on."""
-    p = len(columns)
-    gram, moment = empty_gram(p), np.empty(p)
-    for j in range(p):
+    _clear(gram)
+    for j in range(len(moment)):
         moment[j] = 0.0
     for low in range(0, len(weights), TILE):
         high = min(low + TILE, len(weights))
-        for j in range(p):
+        for j in range(len(moment)):
             moment[j] += dot(values[low:high], columns[j, start + low : start + high])
         add_gram(columns, start + low, weights[low:high], gram)
-    return gram, moment
 
 
 @kernel
@@ -184,7 +197,7 @@ def fill_distances(columns: Array, root: Array, start: int, stop: int, out: Arra
     _sum_squares(columns, root, start, stop, np.empty((3, min(TILE, stop - start))), out)
 
 
-@leaf
+@inner
 def _sum_squares(columns: Array, root: Array, start: int, stop: int, z: Array, out: Array) -> None:
     p = len(columns)
     for low in range(start, stop, TILE):
@@ -215,7 +228,7 @@ def _sum_squares(columns: Array, root: Array, start: int, stop: int, z: Array, o
                 tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
 
 
-@leaf
+@inner
 def _entry(lower: Array, j: int, k: int) -> float:
     return lower[j, k] if k <= j < len(lower) else 0.0
 

@@ -15,6 +15,10 @@ WELL_CONDITIONED = 1e-5
 ALIASED = 1e-9
 
 
+def is_well_conditioned(columns: Array, weights: Array) -> bool:
+    return factorize(weighted_gram(columns, weights), len(columns)) > WELL_CONDITIONED
+
+
 def cholesky_root(columns: Array, weights: Array) -> Array | None:
     """The lower triangular T with T X'WX T' = I, or None where it would be imprecise."""
     gram, p = weighted_gram(columns, weights), len(columns)

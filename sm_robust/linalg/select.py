@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
+from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 
 
@@ -36,7 +36,7 @@ def select_pair(values: Array, k: int) -> tuple[float, float]:
                 return pivot, ceiling
 
 
-@leaf
+@inner
 def _move_below(values: Array, pivot: float, or_equal: np.bool_) -> int:
     count = np.uintp(0)
     for i in range(len(values)):
@@ -61,7 +61,7 @@ def count_below(values: Array, cut: float) -> int:
     return count
 
 
-@leaf
+@inner
 def _cut_below(sizes: Array, count: int) -> float:
     """A cut with exactly `count` sizes below it, or -1 if none is found soon.
 

@@ -1,5 +1,7 @@
 """Robust centres and spreads, which free every later tolerance from the units."""
 
+from typing import Any
+
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks
@@ -20,25 +22,29 @@ def frame_rows(n: int) -> Indices | slice:
     return np.sort(np.arange(FRAME_ROWS // 2) * golden % 1 * n).astype(np.intp)
 
 
-def centers_and_spreads(table: Array, every_row: bool = False) -> tuple[Array, Array, Mask]:
+def centers_and_spreads(
+    table: Array, last: Array | None = None, *, every_row: bool = False
+) -> tuple[Array, Array, Mask]:
     """Each column's median, its median deviation, and whether it is discrete.
 
-    A discrete column has two values, or one that holds half the rows. Its spread
-    is the median of the deviations that are not zero, and 0 if it is constant.
+    `last` is one more column. A discrete column has two values, or one that holds half
+    the rows. Its spread is the median of the deviations that are not zero, and 0 if it
+    is constant.
     """
-    sample = table if every_row else table[frame_rows(len(table))]
-    centers, spreads, discrete = _describe(_sorted_columns(sample))
+    rows, p = slice(None) if every_row else frame_rows(len(table)), table.shape[1]
+    sample = table[rows]
+    ordered = np.empty((p + (last is not None), len(sample)))
+    ordered[:p] = sample.T
+    if last is not None:
+        ordered[p] = last[rows]
+    ordered.sort()
+    centers, spreads, discrete = _describe(ordered)
     if len(sample) < len(table):
         for j in np.flatnonzero(spreads == 0):
-            others = table[table[:, j] != centers[j], j]
+            column: Any = table[:, j] if j < p else last
+            others = column[column != centers[j]]
             spreads[j] = np.median(np.abs(others - centers[j])) if len(others) else 0.0
     return centers, spreads, discrete
-
-
-def _sorted_columns(table: Array) -> Array:
-    columns = np.array(table.T, order="C")
-    columns.sort(axis=1)
-    return columns
 
 
 @kernel
@@ -67,14 +73,15 @@ def standardized_columns(
 ) -> Array:
     """(table - centers) / spreads, with a row for each column, below one of ones if asked."""
     whole = np.empty((table.shape[1] + constant, len(table)))
-    whole[: int(constant)] = 1.0
-    columns = whole[int(constant) :]
+    columns = whole
+    if constant:
+        whole[0], columns = 1.0, whole[1:]
     by_row = not table.flags.f_contiguous
 
     def block(start: int, stop: int) -> None:
         # One flat, read-only view gives every layout the same compiled loop.
-        flat = np.ravel(table[start:stop] if by_row else table.T).view()
-        flat.flags.writeable = False
+        flat = (table[start:stop] if by_row else table.T).ravel().view()
+        flat.setflags(False)
         strides = (0, len(centers), 1) if by_row else (start, 1, len(table))
         _fill(flat, *strides, centers, spreads, start, stop, columns)
 
@@ -98,8 +105,13 @@ def _fill(
                 tile[i] = max(min((tile[i] - center) / spread, LARGEST), -LARGEST)
 
 
+@kernel
 def bounding_weights(columns: Array) -> Array:
     """Weights that draw far rows in to about ten times the usual length."""
-    lengths = np.einsum("ji,ji->i", columns, columns)
-    bound = 100.0 * len(columns)
-    return bound / np.maximum(lengths, bound)
+    weights, bound = np.empty(columns.shape[1]), 100.0 * len(columns)
+    for i in range(len(weights)):
+        length = 0.0
+        for j in range(len(columns)):
+            length += columns[j, i] * columns[j, i]
+        weights[i] = bound / length if length > bound else 1.0
+    return weights

@@ -19,7 +19,7 @@ from sm_robust.linalg.standardize import (
 )
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.methods.lts import checked_coverage, trimmed_breakdown
-from sm_robust.search.funnel import lowest_first
+from sm_robust.search.funnel import lowest
 from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
@@ -130,7 +130,7 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     trials = int(min(WANDER_WORK / (n * p), 2 * n, 2000))
     if n > FEW_ROWS and trials > 10 * p:
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
-        betas = betas[lowest_first(widths)[:4]]
+        betas = betas[lowest(widths, 4)]
         widths = np.array(
             [wander(rows.columns, rows.y, h, beta, root, trials, new_stream(rng)) for beta in betas]
         )
@@ -138,11 +138,11 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     work = FEW_ROWS_WORK if n <= FEW_ROWS and not exact else STRIP_WORK * max(1, n / 100)
     fits = work / (3 * n * p * p)
     count = int(np.clip(fits / (4 * p), 1, 100))
-    betas = betas[lowest_first(widths)[:count]]
+    betas = betas[lowest(widths, count)]
     widths = np.array(
         [narrow(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
     )
-    best = lowest_first(widths)[0]
+    best = lowest(widths, 1)[0]
     if exact:
         every_strip(rows.columns, rows.y, h, betas[best], widths[best])
     return betas[best]
@@ -154,7 +154,7 @@ def _elemental(rows: Rows, h: int, rng: np.random.Generator) -> Array:
     count = 3000 if rows.n <= FEW_ROWS else min(3 * rows.n, 2000, affordable(sample, 10))
     betas = random_starts(sample, count, rng)
     widths = half_widths(sample.columns, sample.y, h * sample.n // rows.n, betas)
-    return betas[lowest_first(widths)[: 100 if rows.n <= 1000 else 20]]
+    return betas[lowest(widths, 100 if rows.n <= 1000 else 20)]
 
 
 def _centred(problem: Problem, h: int, beta: Array) -> Array:
@@ -169,4 +169,4 @@ def _centred(problem: Problem, h: int, beta: Array) -> Array:
                 beta + (window[0] + window[-1]) / 2 * problem.shift,
                 (window[-1] - window[0]) / 2,
             )
-    return LevelMoves(problem).centred(beta, width) if problem.discrete.sum() > 1 else beta
+    return LevelMoves(problem).centred(beta, width) if problem.has_dummies else beta

@@ -10,7 +10,7 @@ import numpy as np
 from statsmodels.robust import norms
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import Array, in_kernels, kernel, leaf
+from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
@@ -58,7 +58,26 @@ def loss_of(norm: norms.RobustNorm) -> AnyLoss:
     return Loss(family.number, *(float(getattr(norm, name)) for name in family.constants))
 
 
-@leaf
+@inner
+def bisquare_terms(t: float) -> Terms:
+    """At t = u / c. Its rho is in units of c^2 / 6, and so rises to 1."""
+    t = t * t if t * t < 1.0 else 1.0
+    return t * (3 + t * (t - 3)), (1 - t) * (1 - t), (1 - t) * (1 - 5 * t)
+
+
+@inner
+def bisquare_sums(resid: Array, reach: float) -> tuple[float, float]:
+    """The sums of rho and of t^2 weight, at t = resid / reach."""
+    total = moment = 0.0
+    for i in range(len(resid)):
+        t = resid[i] / reach
+        rho, weight, _ = bisquare_terms(t)
+        total += rho
+        moment += weight * (t * t if weight else 0.0)
+    return total, moment
+
+
+@inner
 def _lqq(size: float, b: float, c: float, s: float) -> Terms:
     a = (2 * c + 2 * b - b * s) / (s - 1)
     first, bend = min(size, b + c), min(max(size - c, 0.0), b)
@@ -73,7 +92,7 @@ def _lqq(size: float, b: float, c: float, s: float) -> Terms:
     return rho, (s - 1) * left * left / (2 * a * size), (1 - s) * left / a
 
 
-@leaf
+@inner
 def _optimal(size: float, c: float) -> Terms:
     t = min(size / c, 3.0) ** 2
     if t <= 4:
@@ -85,7 +104,7 @@ def _optimal(size: float, c: float) -> Terms:
     return rho, weight, -1.944 + t * (5.184 + t * (-1.56 + t * 0.112))
 
 
-@leaf
+@inner
 def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     if size <= a:
         return size * size / 2, 1.0, 1.0
@@ -96,7 +115,7 @@ def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     return rho, slope * left / size, -slope if size <= c else 0.0
 
 
-@leaf
+@inner
 def _other_terms(family: int, a: float, b: float, c: float, u: float) -> Terms:
     size = abs(u)
     if family == HAMPEL:
@@ -138,10 +157,8 @@ def fill_terms(
     family, a, b, c = loss
     if family == BISQUARE:
         for i in range(len(resid)):
-            t = resid[i] / (a * scale)
-            t = t * t if t * t < 1.0 else 1.0
-            rho[i] = a * a / 6 * t * (3 + t * (t - 3))
-            weight[i], slope[i] = (1 - t) * (1 - t), (1 - t) * (1 - 5 * t)
+            share, weight[i], slope[i] = bisquare_terms(resid[i] / (a * scale))
+            rho[i] = a * a / 6 * share
     elif family == HUBER or family == ASYMMETRIC:  # noqa: SIM109
         below, above = (a, a) if family == HUBER else (2 * a * (1 - b), 2 * a * b)
         for i in range(len(resid)):
@@ -171,8 +188,16 @@ def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
     return out
 
 
-@kernel
+@leaf
 def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
+    if loss.family != BISQUARE:
+        return _tabled_sums(loss, resid, scale)
+    total, moment = bisquare_sums(resid, loss.a * scale)
+    return loss.a * loss.a / 6 * total, loss.a * loss.a * moment
+
+
+@kernel
+def _tabled_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     scratch = np.empty((3, min(len(resid), 512)))
     rho, weight, slope = scratch[0], scratch[1], scratch[2]
     total = moment = 0.0
@@ -185,7 +210,7 @@ def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     return total, moment / scale / scale
 
 
-@in_kernels(lambda loss, resid, scale: _rho_sums(loss, resid, scale))
+@in_kernels(lambda loss, resid, scale: _rho_sums(loss, resid, scale), as_leaf=True)
 def rho_sums(loss: AnyLoss, resid: Array, scale: float) -> tuple[Any, ...]:
     """The sums of rho(u) and of u psi(u), at u = resid / scale."""
     if isinstance(resid, Elsewhere):

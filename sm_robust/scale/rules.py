@@ -38,7 +38,7 @@ def _count_here(resid: Array, size: float) -> int:
     return count
 
 
-@in_kernels(lambda resid, size: _count_here(resid, size))
+@in_kernels(lambda resid, size: _count_here(resid, size), as_leaf=True)
 def _count_above(resid: Array, size: float) -> int:
     return resid.count_above(size) if isinstance(resid, Elsewhere) else _count_here(resid, size)
 
@@ -88,7 +88,7 @@ def _apply_rule(
     return scale if scale > resolution else 0.0
 
 
-@in_kernels(_apply_rule)
+@in_kernels(_apply_rule, as_leaf=True)
 def rescale(rule: AnyRule, resid: Array, scale: float, resolution: float, tol: float) -> float:
     """The scale of `resid`, given the last one; zero if it is below the resolution."""
     if isinstance(rule, ScaleRule):

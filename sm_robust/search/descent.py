@@ -12,14 +12,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sm_robust.linalg.blocks import sum_blocks
-from sm_robust.linalg.cholesky import factorize, solve
-from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, kernel, leaf
+from sm_robust.linalg.cholesky import factorize, solve_in_place
+from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import add_multiple, cross_products, dot, moments, residuals
+from sm_robust.linalg.products import (
+    add_multiple,
+    dot,
+    fill_cross_products,
+    moments,
+    residuals,
+    residuals_into,
+)
 from sm_robust.linalg.rank import inverse_root, precise_root
 from sm_robust.norms.losses import HUBER, AnyLoss, Loss, fill_terms, rho_sums, terms
-from sm_robust.scale.rules import AnyRule, ScaleRule, rescale
+from sm_robust.scale.rules import AnyRule, rescale
 
 # Multiplications that one compiled call may do, so that Ctrl-C is heard.
 CALL_WORK = 5e9
@@ -65,27 +72,37 @@ def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
     return total
 
 
-@kernel
-def _block_equations(
-    columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float
-) -> tuple[Array, Array, float]:
-    table = np.empty((3, len(resid)))
+class Room(NamedTuple):
+    """A descent's arrays, made once: making them at each step would cost more than the step."""
+
+    resid: Array
+    trial_resid: Array
+    table: Array
+    gram: Array
+    vectors: Array
+
+    @classmethod
+    def of(cls, n: int, p: int, table_rows: int) -> "Room":
+        return cls(
+            np.empty(n),
+            np.empty(n),
+            np.empty((3, table_rows)),
+            np.empty((p + 2, p + 2)),
+            np.empty((3, p)),
+        )
+
+
+@leaf
+def _fill_equations(
+    columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float,
+    table: Array, gram: Array, gradient: Array,
+) -> float:  # fmt: skip
     fill_terms(loss, resid, scale, table[0], table[1], table[2])
     total = _blend(resid, scale, damping, table)
-    gram, gradient = cross_products(columns, start, table[2], table[1])
-    return gram, gradient, total
+    fill_cross_products(columns, start, table[2], table[1], gram, gradient)
+    return total
 
 
-@in_kernels(
-    lambda columns, loss, resid, scale, damping: _block_equations(
-        columns,
-        FIRST,
-        loss,
-        resid,
-        scale,
-        damping,
-    )
-)
 def normal_equations(
     columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float
 ) -> tuple[Any, ...]:
@@ -94,46 +111,68 @@ def normal_equations(
         return resid.normal_equations(loss, scale, damping)
 
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
+        part, p = resid[start:stop], len(columns)
+        gram, gradient = np.empty((p + 2, p + 2)), np.empty(p)
         if isinstance(loss, Loss):
-            return _block_equations(columns, start, loss, resid[start:stop], scale, damping)
-        table = terms(loss, resid[start:stop], scale)
-        total = _blend(resid[start:stop], scale, damping, table)
-        return (*cross_products(columns, start, table[2], table[1]), total)
+            table = np.empty((3, len(part)))
+            total = _fill_equations(
+                columns, start, loss, part, scale, damping, table, gram, gradient
+            )
+        else:
+            table = terms(loss, part, scale)
+            total = _blend(part, scale, damping, table)
+            fill_cross_products(columns, start, table[2], table[1], gram, gradient)
+        return gram, gradient, total
 
     return sum_blocks(block, len(resid))
+
+
+def _equations_in_room(
+    columns: Array, loss: Loss, resid: Array, scale: float, damping: float, room: Room
+) -> float:
+    return _fill_equations(
+        columns, FIRST, loss, resid, scale, damping, room.table, room.gram, room.vectors[0]
+    )
+
+
+@in_kernels(_equations_in_room, as_leaf=True)
+def _set_equations(
+    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, room: Room
+) -> float:
+    gram, room.vectors[0], total = normal_equations(columns, loss, resid, scale, damping)
+    room.gram[: len(gram), : len(gram)] = gram
+    return total
 
 
 @jitable
 def _descend(
     columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
-    beta: Array, scale: float, estimate_first: bool, schedule: Schedule,
+    beta: Array, scale: float, estimate_first: bool, schedule: Schedule, room: Room,
 ) -> tuple[float, int, bool, float]:  # fmt: skip
     """Move `beta` in place. Returns the scale, the steps, convergence and the last pivot."""
-    resid = residuals(columns, y, beta)
+    gradient, step, trial = room.vectors[0], room.vectors[1], room.vectors[2]
+    resid, spare = residuals_into(columns, y, beta, room.resid), room.trial_resid
     if estimate_first:
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
     damping = 0.0 if schedule.newton_below == math.inf else 1.0
     steps, setbacks, last_gain, pivot = 0, 0, 0.0, 1.0
     while scale > 0 and steps < schedule.maxiter:
-        gram, gradient, total = normal_equations(columns, loss, resid, scale, damping)
-        pivot = factorize(gram, len(beta))
+        total = _set_equations(columns, loss, resid, scale, damping, room)
+        pivot = factorize(room.gram, len(beta))
         if pivot < 1e-8 and damping < 1:
             damping = min(1.0, 2 * damping + 0.2)
             continue
-        step = solve(gram, gradient)
-        gain = dot(step, gradient)
-        trial = beta.copy()
-        add_multiple(trial, scale, step)
-        trial_resid = residuals(columns, y, trial)
+        gain = _take_step(room.gram, gradient, beta, scale, step, trial)
+        spare = residuals_into(columns, y, trial, spare)
         noise = resolution / scale
         if damping < 1 and gain > 1e-8 + 1e-12 * len(y) + noise:
-            fall = total - rho_sums(loss, trial_resid, scale)[0]
+            fall = total - rho_sums(loss, spare, scale)[0]
             # A gross outlier's rho can drown the fall in rounding error.
             if fall < 0.3 * gain - 1e-14 * total:
                 damping = min(1.0, 2 * damping + 0.2)
                 continue
         add_multiple(beta, scale, step)
-        resid, steps = trial_resid, steps + 1
+        resid, spare, steps = spare, resid, steps + 1
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
         shrink = math.sqrt(gain / last_gain) if gain < last_gain else 1.0
         left = math.sqrt(abs(gain)) * min(shrink / max(1 - shrink, 1e-3), 1e3)
@@ -151,14 +190,27 @@ def _descend(
     return scale, steps, scale == 0, pivot
 
 
-@kernel
+@leaf
+def _take_step(
+    factor: Array, gradient: Array, beta: Array, scale: float, step: Array, trial: Array
+) -> float:
+    """Fill `step` and `trial`, and return twice the fall that Newton's method predicts."""
+    for j in range(len(beta)):
+        step[j] = gradient[j]
+    solve_in_place(factor, step)
+    for j in range(len(beta)):
+        trial[j] = beta[j] + scale * step[j]
+    return dot(step, gradient)
+
+
+@leaf
 def _descend_each(
-    columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
-    betas: Array, scale: float, estimate_first: bool, schedule: Schedule, outcomes: Array,
+    columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule, betas: Array,
+    scale: float, estimate_first: bool, schedule: Schedule, room: Room, outcomes: Array,
 ) -> None:  # fmt: skip
     for k in range(len(betas)):
         end = _descend(
-            columns, y, resolution, loss, rule, betas[k], scale, estimate_first, schedule
+            columns, y, resolution, loss, rule, betas[k], scale, estimate_first, schedule, room
         )
         outcomes[k, 0], outcomes[k, 1], outcomes[k, 2], outcomes[k, 3] = end
         # The next start's scale is found soonest from this one's.
@@ -170,33 +222,19 @@ def _run(
     rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array,
     scale: float, estimate_first: bool, schedule: Schedule,
 ) -> Array:  # fmt: skip
-    columns, y, resolution = rows.columns, rows.y, rows.resolution
-    work = min(schedule.maxiter, 100) * rows.n * (rows.p + 5) ** 2
-    outcomes = np.empty((len(betas), 4))
-    small = rows.at_hand is rows and rows.n <= COMPILED_ROWS and work <= CALL_WORK
-    if (
-        small
-        and isinstance(loss, Loss)
-        and isinstance(rule, ScaleRule)
-        and isinstance(rule.loss, Loss)
-    ):
-        each, batch = _descend_each, int(CALL_WORK / work)
+    (count, p), n, here = betas.shape, len(rows.y), rows.at_hand is rows
+    work = min(schedule.maxiter, 100) * n * (p + 5) ** 2
+    compiles = isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
+    if compiles and here and n <= COMPILED_ROWS and work <= CALL_WORK:
+        each, batch, room = _descend_each, int(CALL_WORK / work), Room.of(n, p, n)
     else:
-        each, batch = _descend_each.py_func, len(betas)  # type: ignore[attr-defined]
-    for low in range(0, len(betas), batch):
-        part = slice(low, low + batch)
+        each, batch, room = _descend_each.py_func, count, Room.of(n * here, p, 0)  # type: ignore[attr-defined]
+    outcomes = np.empty((count, 4))
+    for low in range(0, count, batch):
         each(
-            columns,
-            y,
-            resolution,
-            loss,
-            rule,
-            betas[part],
-            scale,
-            estimate_first,
-            schedule,
-            outcomes[part],
-        )
+            rows.columns, rows.y, rows.resolution, loss, rule, betas[low : low + batch],
+            scale, estimate_first, schedule, room, outcomes[low : low + batch],
+        )  # fmt: skip
     return outcomes
 
 
@@ -212,11 +250,9 @@ def descend(
     schedule: Schedule, *, estimate_first: bool = True,
 ) -> Descent:  # fmt: skip
     """Descend from one start, to full precision."""
-    betas = np.array([beta])
-    scale, steps, converged, pivot = _run(rows, loss, rule, betas, scale, estimate_first, schedule)[
-        0
-    ]
-    beta = betas[0]
+    beta = beta.copy()
+    outcome = _run(rows, loss, rule, beta[None], scale, estimate_first, schedule)
+    scale, steps, converged, pivot = outcome.tolist()[0]
     if pivot < DOUBTFUL_PIVOT and rows.at_hand is rows and scale > 0 and steps < schedule.maxiter:
         # A far leverage point with weight hides the other rows from the normal equations.
         resid = residuals(rows.columns, rows.y, beta)
@@ -231,7 +267,8 @@ def descend(
 def least_squares(columns: Array, y: Array) -> Array:
     gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
     factorize(gram, len(columns))
-    return solve(gram, moment)
+    solve_in_place(gram, moment)
+    return moment
 
 
 def precise_least_squares(rows: Rows) -> Array:
@@ -240,19 +277,23 @@ def precise_least_squares(rows: Rows) -> Array:
     return (root @ moments(rows.columns, rows.y)) @ root
 
 
-@kernel
 def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
     """Least squares on each subset. What a subset leaves open stays as in `base`."""
-    resid = residuals(columns, y, base)
-    betas = np.empty((len(subsets), len(base)))
-    weights, values = np.empty(len(y)), np.empty(len(y))
+    p, changes = len(base), np.empty((len(subsets), len(base)))
+    room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
+    _fit_subsets(columns, residuals(columns, y, base), subsets, *room, changes)
+    return base + changes
+
+
+@leaf
+def _fit_subsets(
+    columns: Array, y: Array, subsets: Mask, table: Array, gram: Array, betas: Array
+) -> None:
+    weights, values = table[0], table[1]
     for k in range(len(subsets)):
         for i in range(len(y)):
             weights[i] = subsets[k, i]
-            values[i] = weights[i] * resid[i]
-        gram, moment = cross_products(columns, FIRST, weights, values)
-        factorize(gram, len(base))
-        change = solve(gram, moment)
-        for j in range(len(base)):
-            betas[k, j] = base[j] + change[j]
-    return betas
+            values[i] = weights[i] * y[i]
+        fill_cross_products(columns, FIRST, weights, values, gram, betas[k])
+        factorize(gram, len(columns))
+        solve_in_place(gram, betas[k])

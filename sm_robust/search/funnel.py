@@ -7,16 +7,50 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.compiled import Array, Indices, inner, kernel, leaf
 
 FINALISTS = 10
 
 Data = TypeVar("Data")
 
 
-def lowest_first(scales: Array) -> Indices:
-    """Their order. Rounding lets the earlier one win a tie, whatever the units of the data."""
-    return np.argsort(np.log(scales + 1e-300).round(9), kind="stable")
+@kernel
+def lowest(scales: Array, count: int) -> Indices:
+    """The places of the `count` lowest, in order. Within rounding error, the earlier one wins."""
+    order, size = np.empty(min(count, len(scales)), np.intp), 0
+    for k in range(len(scales)):
+        place = size
+        while place > 0 and _is_lower(scales[k], scales[order[place - 1]]):
+            if place < len(order):
+                order[place] = order[place - 1]
+            place -= 1
+        if place < len(order):
+            order[place] = k
+            size += size < len(order)
+    return order
+
+
+@inner
+def _is_lower(scale: float, other: float) -> bool:
+    return scale < other * (1 - 1e-9) or other != other
+
+
+@leaf
+def _merge(places: Array, scales: Array, hits: Array, order: Indices, tie: float) -> int:
+    """Cut `order` down to the first at each place, which takes the hits. Returns how many."""
+    size = 0
+    for k in order:
+        for first in order[:size]:
+            reach, j = tie * (scales[first] + 1e-7), 0
+            while j < places.shape[1] and not abs(places[k, j] - places[first, j]) > reach:
+                j += 1
+            if j == places.shape[1]:
+                hits[first] += hits[k]
+                break
+        else:
+            order[size] = k
+            size += 1
+    return size
 
 
 class Effort(Enum):
@@ -25,7 +59,7 @@ class Effort(Enum):
     CONVERGE = auto()
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Minima:
     """Distinct local minima, lowest first, with the number of starts that reached each.
 
@@ -42,36 +76,46 @@ class Minima:
     def __getitem__(self, index: slice | np.ndarray) -> "Minima":
         return Minima(self.points[index], self.scales[index], self.hits[index])
 
+    def take(self, places: Indices) -> "Minima":
+        return Minima(self.points.take(places, 0), self.scales[places], self.hits[places])
+
+    def best(self, count: int) -> "Minima":
+        return self.take(lowest(self.scales, count))
+
 
 class Search(ABC, Generic[Data]):
     """A subclass says how to improve candidates. This class spends the effort."""
 
-    # Scales that agree to this share belong to one minimum.
+    # Candidates whose places agree to this share of the scale are one minimum.
     TIE: ClassVar[float] = 1e-10
 
     @abstractmethod
     def refine(self, data: Data, points: Array, effort: Effort, guess: float = 1.0) -> Array:
         """Improve each of `points` in place, and return their scales, which are near `guess`."""
 
-    def coincide(self, points: Array, scales: Array) -> Mask:
-        """Which pairs of candidates are the same minimum."""
-        return (scales[:, None] <= scales * (1 + self.TIE)) & (
-            scales[:, None] >= scales * (1 - self.TIE)
-        )
+    def places(self, minima: Minima) -> Array:
+        """What tells candidates apart: by default, their scales."""
+        return minima.scales[:, None]
 
     def distinct(self, *groups: Minima) -> Minima:
         points = np.concatenate([group.points for group in groups])
         scales = np.concatenate([group.scales for group in groups])
-        hits = np.concatenate([group.hits for group in groups])
-        order = lowest_first(scales)
-        points, scales = points[order], scales[order]
-        totals = np.bincount(self.coincide(points, scales).argmax(axis=1), hits[order], len(scales))
-        return Minima(points, scales, totals)[totals > 0]
+        return self._merged(
+            Minima(points, scales, np.concatenate([group.hits for group in groups]))
+        )
 
-    def advance(self, data: Data, minima: Minima, effort: Effort) -> Minima:
+    def _merged(self, minima: Minima, most: int | None = None) -> Minima:
+        order = lowest(minima.scales, len(minima))
+        size = _merge(self.places(minima), minima.scales, minima.hits, order, self.TIE)
+        return minima.take(order[: min(size, most or size)])
+
+    def advance(
+        self, data: Data, minima: Minima, effort: Effort, most: int | None = None
+    ) -> Minima:
+        """The `most` lowest distinct minima that this effort leads to."""
         points = minima.points.copy()
         scales = self.refine(data, points, effort, minima.scales[0] or 1.0)
-        return self.distinct(Minima(points, scales, minima.hits))
+        return self._merged(Minima(points, scales, minima.hits.copy()), most)
 
     def stepped(self, data: Data, starts: Array) -> Minima:
         """Every start after one step, unsorted."""
@@ -79,12 +123,11 @@ class Search(ABC, Generic[Data]):
 
     def funnel(self, data: Data, starts: Array | Minima, finalists: int = FINALISTS) -> Minima:
         stepped = starts if isinstance(starts, Minima) else self.stepped(data, starts)
-        minima = stepped[np.argsort(stepped.scales, kind="stable")[: 3 * finalists]]
-        minima = self.advance(data, minima, Effort.FEW_STEPS)[:finalists]
+        minima = self.advance(data, stepped.best(3 * finalists), Effort.FEW_STEPS, finalists)
         return self.advance(data, minima, Effort.CONVERGE)
 
     def carry(self, data: Data, minima: Minima, finalists: int) -> Minima:
         """Take a sample's minima to more rows, and converge the best of them there."""
         if len(minima) > finalists:
-            minima = self.advance(data, minima, Effort.ONE_STEP)[:finalists]
+            minima = self.advance(data, minima, Effort.ONE_STEP, finalists)
         return self.advance(data, minima, Effort.CONVERGE)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sm_robust.linalg.cholesky import factorize, solve
+from sm_robust.linalg.cholesky import factorize, solve_in_place
 from sm_robust.linalg.compiled import Array, jitable, kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, dot, residuals, weighted_gram
@@ -34,7 +34,8 @@ def _refit(gram: Array, base: Array, beta: Array) -> None:
     for j in range(p):
         moment[j] = gram[j, p] - dot(gram[j, :p], beta)
     factorize(gram, p)
-    add_multiple(beta, 1.0, solve(gram, moment))
+    solve_in_place(gram, moment)
+    add_multiple(beta, 1.0, moment)
 
 
 @jitable
@@ -103,7 +104,7 @@ class SquaresSearch(TrimmedSearch):
         samples = [stacked(part, origin) for part in larger]
         columns = samples[-1] if samples else stacked(sample, origin)
         minima = self.through(samples, replace(minima, points=minima.points - origin))
-        if rows.discrete.sum() > 1:
+        if rows.has_dummies:
             shifted = rows.with_columns(rows.columns, rows.discrete, columns[-1])
             minima = move_levels(
                 self, columns, shifted, minima, lambda beta, _: self._cut(columns, beta)

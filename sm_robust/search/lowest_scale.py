@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
@@ -16,6 +16,7 @@ from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
 from sm_robust.search.levels import move_levels
 from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
+from sm_robust.search.screen import can_screen, screen
 from sm_robust.search.starts import affordable, pooled_starts
 
 SCHEDULES = {
@@ -37,6 +38,8 @@ class ScaleSearch(Search[Rows]):
     loss: Loss
     breakdown: float
 
+    TIE = 0.01
+
     def run(self, rows: Rows, rng: np.random.Generator) -> tuple[Minima, Minima]:
         """The lowest minima, and the rivals of the very lowest."""
         sample, *larger = nested_samples(rows, rng)
@@ -55,7 +58,7 @@ class ScaleSearch(Search[Rows]):
                 others[:0],
                 rows,
             )
-        if sample.discrete.sum() > 1:
+        if sample.has_dummies:
             minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
         minima = self._explore(sample, minima)
         if len(others):
@@ -72,11 +75,13 @@ class ScaleSearch(Search[Rows]):
         return self.distinct(*rivals) if rivals else left
 
     def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
+        if effort is Effort.ONE_STEP and can_screen(data, self.loss):
+            return screen(data, self.loss, self.breakdown, points)
         rule = m_scale_rule(self.loss, self.breakdown, data.n - data.p)
         return descend_each(data, self.loss, rule, points, SCHEDULES[effort], guess)
 
-    def coincide(self, points: Array, scales: Array) -> Mask:
-        return np.abs(points[:, None] - points).max(axis=2) <= 0.01 * scales + 1e-9
+    def places(self, minima: Minima) -> Array:
+        return minima.points
 
     def _funnel(self, rows: Rows, betas: Array | Minima) -> Minima:
         return self.funnel(
@@ -86,7 +91,7 @@ class ScaleSearch(Search[Rows]):
     def _explore(self, rows: Rows, minima: Minima) -> Minima:
         """Where the starts disagree, search around the best minima until none is new."""
         budget = int(NEIGHBOUR_WORK / (rows.n * rows.p**2))
-        if minima.hits[0] >= 0.7 * minima.hits.sum() or budget < 100:
+        if len(minima) == 1 or minima.hits[0] >= 0.7 * minima.hits.sum() or budget < 100:
             return minima
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
         whitened = root @ rows.columns

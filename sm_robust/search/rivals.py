@@ -1,9 +1,12 @@
 """When two fits are rivals: nearly the same scale, and many rows in dispute."""
 
+from typing import Any
+
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.compiled import FIRST, Array, Indices, jitable, kernel
 from sm_robust.linalg.problem import Rows
+from sm_robust.linalg.products import fill_residuals
 from sm_robust.search.descent import Descent
 from sm_robust.search.funnel import Minima
 
@@ -16,22 +19,47 @@ NEAR, FAR = 2.0, 4.685
 NEARLY_EQUAL, RIVAL_RATIO = 1.25, 2.75
 
 
-def disputed(u: Array, other: Array) -> tuple[Mask, Mask]:
-    """The rows that only the first fit follows, and those that only the other does."""
-    u, other = np.abs(u), np.abs(other)
-    return (u < NEAR) & (other > FAR), (other < NEAR) & (u > FAR)
+@jitable
+def disputed(size: Any, other: Any) -> tuple[Any, Any]:
+    """Whether only the first fit follows a row, and whether only the other does, given |u|."""
+    return (size < NEAR) & (other > FAR), (other < NEAR) & (size > FAR)
 
 
 def contenders(rows: Rows, best: Minima, others: Minima, slack: float = 1.0) -> Minima:
     """Those of `others` that dispute a tenth of the rows with the best fit, and at least five."""
-    scale = best.scales[0]
-    others = others[(others.scales > 0) & (others.scales <= slack * RIVAL_RATIO * scale)]
     if len(others) == 0:
         return others
-    u = (rows.y - best.points[0] @ rows.columns) / scale
-    lost, gained = disputed(u, (rows.y - others.points @ rows.columns) / others.scales[:, None])
-    gained &= others.scales[:, None] <= slack * NEARLY_EQUAL * scale
-    return others[(lost | gained).sum(axis=1) >= max(0.1 * rows.n, 5)]
+    return others.take(
+        _contending(
+            rows.columns,
+            rows.y,
+            best.points[0],
+            best.scales[0],
+            others.points,
+            others.scales,
+            slack,
+        )
+    )
+
+
+@kernel
+def _contending(
+    columns: Array, y: Array, beta: Array, scale: float, betas: Array, scales: Array, slack: float
+) -> Indices:
+    first, second, n = np.empty(len(y)), np.empty(len(y)), len(y)
+    places, found = np.empty(len(betas), np.intp), 0
+    fill_residuals(columns, y, beta, FIRST, n, first)
+    for k in range(len(betas)):
+        other = scales[k]
+        if 0 < other <= slack * RIVAL_RATIO * scale:
+            fill_residuals(columns, y, betas[k], FIRST, n, second)
+            may_gain, count = other <= slack * NEARLY_EQUAL * scale, 0
+            for i in range(n):
+                lost, gained = disputed(abs(first[i]) / scale, abs(second[i]) / other)
+                count += lost | (gained & may_gain)
+            places[found] = k
+            found += count >= 0.1 * n and count >= 5
+    return places[:found]
 
 
 def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
@@ -42,7 +70,7 @@ def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
     if len(contenders(rows, first, second)) == 0:
         return False
     lost, gained = disputed(
-        *((rows.y - end.beta @ rows.columns) / end.scale for end in (best, other))
+        *(np.abs(rows.y - end.beta @ rows.columns) / end.scale for end in (best, other))
     )
     dummies = [x for x in rows.columns[rows.discrete] if len(np.unique(x)) == 2]
     if not dummies or not lost.any():

@@ -1,5 +1,8 @@
 """Nested samples of the rows, on which a search starts small and finishes on all."""
 
+import functools
+import math
+
 import numpy as np
 
 from sm_robust.linalg.compiled import Array, Indices
@@ -14,14 +17,19 @@ MOST_CELLS = 2
 LEVEL_ROWS = 12
 
 
-def canonical_order(columns: Array) -> Indices:
+@functools.cache
+def _unrelated_numbers(count: int) -> Array:
+    return np.sqrt(np.arange(count) + np.pi)
+
+
+def canonical_order(columns: Array, tie_breaker: Array | float = 0.0) -> Indices:
     """An order of standardised rows that does not depend on the order they came in."""
-    return np.argsort(np.sqrt(np.arange(len(columns)) + np.pi) @ columns, kind="stable")
+    return (_unrelated_numbers(len(columns)).dot(columns) + tie_breaker).argsort(kind="stable")
 
 
 def regression_order(rows: Rows) -> Indices:
     """The response only breaks ties, so that adding a plane to it keeps the order."""
-    return canonical_order(np.vstack([rows.columns, 1e-7 * rows.y]))
+    return canonical_order(rows.columns, 1e-7 * math.sqrt(rows.p + math.pi) * rows.y)
 
 
 def in_canonical_order(rows: Rows) -> Rows:
@@ -39,8 +47,7 @@ def settled_rng() -> np.random.Generator:
 
 def sample_sizes(first: int, n: int) -> list[int]:
     """Sizes that grow from `first`, each well short of `n`."""
-    sizes = [first * GROWTH**k for k in range(3)]
-    return [size for k, size in enumerate(sizes) if size * (3 if k else 1.5) < n]
+    return [first * GROWTH**k for k in range(3) if first * GROWTH**k * (3 if k else 1.5) < n]
 
 
 def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
@@ -49,7 +56,7 @@ def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
     sizes = sample_sizes(max(400, 20 * rows.p), rows.n)
     if not sizes:
         return [rows]
-    if rows.discrete.sum() <= 1:
+    if not rows.has_dummies:
         picks = rng.choice(rows.n, sizes[-1], replace=False)
         return [*(rows.take(np.sort(picks[:size])) for size in sizes), rows]
     # A row's leverage among the dummies is about one over the size of its level.

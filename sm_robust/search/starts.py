@@ -33,11 +33,11 @@ def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
     needed = subsets_needed(rows.p)
     most = MOST_SUBSETS_FEW_ROWS if rows.n <= FEW_ROWS else MOST_SUBSETS
     count = min(max(needed, 100), most, affordable(rows, 5))
-    starts = [random_starts(rows, count, rng)]
-    if needed > count:
-        has_dummies = rows.discrete.sum() > 1
-        starts.append(_swept_starts(rows, rng) if has_dummies else _directed_starts(rows))
-    return np.vstack(starts)
+    starts = random_starts(rows, count, rng)
+    if needed <= count:
+        return starts
+    directed = _swept_starts(rows, rng) if rows.has_dummies else _directed_starts(rows)
+    return np.vstack([starts, directed])
 
 
 def monotone_fit(rows: Rows) -> Array:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices, kernel, leaf
+from sm_robust.linalg.compiled import Array, Indices, inner, kernel
 from sm_robust.linalg.products import dot
 
 
@@ -18,7 +18,7 @@ def new_stream(rng: np.random.Generator) -> Indices:
     return np.array([rng.bit_generator.random_raw() >> 1])
 
 
-@leaf
+@inner
 def uniform(stream: Indices) -> float:
     """The high bits of Knuth's 64-bit linear congruential generator."""
     state = np.uint64(stream[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
@@ -26,13 +26,13 @@ def uniform(stream: Indices) -> float:
     return (state >> np.uint64(11)) * 2.0**-53
 
 
-@leaf
+@inner
 def step_size(n: int, stream: Indices) -> float:
     """A size from 1 down to 0.1 / sqrt(n), uniform in its logarithm."""
     return (10 * math.sqrt(n)) ** -uniform(stream)
 
 
-@leaf
+@inner
 def draw(order: Indices, drawn: int, stream: Indices) -> int:
     """One more row without replacement: a step of the Fisher-Yates shuffle."""
     pick = drawn + int(uniform(stream) * (len(order) - drawn))

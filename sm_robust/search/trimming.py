@@ -94,7 +94,7 @@ class TrimmedSearch(Search[Array]):
             finalists = self.finalists(sample)
             if sample is samples[-1]:
                 return self.carry(sample, minima, finalists)
-            minima = self.advance(sample, minima, Effort.FEW_STEPS)[: max(finalists, 3)]
+            minima = self.advance(sample, minima, Effort.FEW_STEPS, max(finalists, 3))
         return minima
 
     def swap_rows(
@@ -128,9 +128,7 @@ class TrimmedSearch(Search[Array]):
                 CONFIRMATIONS, len(minima)
             ):
                 break
-        # An end that only a repeated run reached has no hits, and must still be kept.
-        counted = (Minima(end.points, end.scales, end.hits + 1e-9) for end in ends)
-        return self.distinct(*counted, minima[len(ends) :])
+        return self.distinct(*ends, minima[len(ends) :])
 
     def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
         sizes = self.sizes(columns, point)

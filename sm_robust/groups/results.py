@@ -1,0 +1,105 @@
+"""The results of grouped fits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sm_robust.groups.fitting import Fit, Task
+from sm_robust.groups.source import Source
+from sm_robust.inference.outliers import outlier_pvalues
+from sm_robust.inputs.sample import Sample
+from sm_robust.inputs.tables import check_alpha
+from sm_robust.linalg.compiled import Array
+from sm_robust.model import RLM
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class GroupResults:
+    """The fits of `fit_groups`. `fits[key]` is one group's whole result.
+
+    Attributes
+    ----------
+    params, bse
+        Frames with a row for each group that was fitted.
+    scale, nobs, converged
+        Series over those groups.
+    failures
+        The reason for each group that was not.
+    """
+
+    params: pd.DataFrame
+    bse: pd.DataFrame
+    scale: pd.Series
+    nobs: pd.Series
+    converged: pd.Series
+    failures: pd.Series
+    _task: Task
+    _source: Source
+    _fits: dict[int, tuple[Any, Fit]]
+
+    @classmethod
+    def of(
+        cls, task: Task, source: Source, names: list[str],
+        samples: Sequence[Sample | str], outcomes: Sequence[Fit | str],
+    ) -> "GroupResults":  # fmt: skip
+        fits = {k: fit for k, fit in enumerate(outcomes) if isinstance(fit, Fit)}
+        reasons = {k: reason for k, reason in enumerate(outcomes) if k not in fits}
+        failures = pd.Series([*reasons.values()], source.keys[[*reasons]], object, "reason")
+        if not fits:
+            raise ValueError(f"No group could be fitted. {failures.index[0]!r}: {failures.iloc[0]}")
+        params, bse, scale, converged, resid, _ = zip(*fits.values(), strict=True)
+        keys = source.keys[[*fits]]
+        return cls(
+            pd.DataFrame(np.array(params), keys, names),
+            pd.DataFrame(np.array(bse), keys, names),
+            pd.Series(scale, keys, name="scale"),
+            pd.Series(map(len, resid), keys, name="nobs"),
+            pd.Series(converged, keys, name="converged"),
+            failures,
+            task,
+            source,
+            {k: (samples[k], fit) for k, fit in fits.items()},
+        )
+
+    def __getitem__(self, key: Any) -> Any:
+        task, source = self._task, self._source
+        sample, design, index = source.parsed(source.rows(source.keys.get_loc(key)))
+        model = RLM.from_sample(sample, design, task.method, index)
+        return model.fit(cov_type=task.cov_type, cov_kwds=task.cov_kwds, rng=task.seed)
+
+    def tidy(self) -> pd.DataFrame:
+        """A row for each group and term, with its coefficient, error and t-value."""
+        columns = {"coef": self.params, "std err": self.bse, "t": self.params / self.bse}
+        return pd.DataFrame(
+            {name: table.rename_axis(columns="term").stack() for name, table in columns.items()}
+        )
+
+    def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The rows that each group's own `outliers(alpha)` flags, on the data's index."""
+        check_alpha(alpha)
+        return self._rows[self._rows["pvalue"].to_numpy() < alpha]
+
+    @cached_property
+    def _rows(self) -> pd.DataFrame:
+        positions = [sample.positions for sample, _ in self._fits.values()]
+        groups = np.repeat([*self._fits], [len(part) for part in positions])
+        table = np.hstack([_by_row(*pair) for pair in self._fits.values()]).T
+        parts = (
+            self._source.keys[groups].to_frame(index=False),
+            pd.DataFrame(table, columns=["resid", "weight", "pvalue"]),
+        )
+        return pd.concat(parts, axis=1).set_axis(self._source.data.index[np.concatenate(positions)])
+
+    def __repr__(self) -> str:
+        return f"{self.params}\n{len(self.params)} groups fitted, {len(self.failures)} failures"
+
+
+def _by_row(sample: Sample, fit: Fit) -> Array:
+    problem = sample.problem()
+    pvalues = outlier_pvalues(problem, fit.resid, fit.scale / problem.y_unit)
+    columns = fit.resid * problem.resid_units, fit.weights, pvalues
+    return np.array([sample.collapse(column) for column in columns])

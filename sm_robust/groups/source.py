@@ -1,0 +1,122 @@
+"""The data of grouped fits, and each group's sample."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+
+from sm_robust import storage
+from sm_robust.groups.fitting import undetermined
+from sm_robust.inputs.formula import Design, as_frame, formula_inputs, from_formula
+from sm_robust.inputs.roles import Role, is_row_wise, roles_in
+from sm_robust.inputs.sample import Sample
+from sm_robust.inputs.tables import InfiniteValuesError
+from sm_robust.linalg.compiled import Array, Indices
+
+
+@dataclass(frozen=True)
+class Source:
+    """What the formula reads, and the groups of its rows.
+
+    `order` lists the rows by group, and `bounds` says where each group begins in it.
+    """
+
+    formula: str
+    data: pd.DataFrame
+    namespace: dict[str, Any]
+    weights: dict[str, Array]
+    keys: pd.Index
+    order: Indices
+    bounds: Indices
+
+    @classmethod
+    def of(
+        cls, formula: str, data: Any, by: Any, environment: patsy.EvalEnvironment,
+        given_weights: dict[str, Any],
+    ) -> "Source":  # fmt: skip
+        frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
+        return cls(formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"namespace": storage.pack_namespace(self.namespace)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, namespace=storage.unpack_namespace(state["namespace"]))
+
+    def rows(self, k: int) -> Indices:
+        return self.order[self.bounds[k] : self.bounds[k + 1]]
+
+    def parsed(self, rows: Indices | slice) -> tuple[Sample, Design, pd.Index]:
+        """What the formula makes of some rows alone."""
+        # A variable from outside the frame may have a value for each row too.
+        outside = {
+            name: getattr(value, "iloc", value)[rows]
+            for name, value in self.namespace.items()
+            if isinstance(value, np.ndarray | pd.Series)
+            and value.shape[:1] == (len(self.data),)
+            and Role.LABEL not in roles_in(self.formula)[name]
+        }
+        environment = patsy.EvalEnvironment([outside, self.namespace])
+        weights = {name: column[rows] for name, column in self.weights.items()}
+        return from_formula(self.formula, self.data.iloc[rows], environment, "drop", weights)
+
+    def samples(self) -> tuple[list[Sample | str], list[str]]:
+        """Each group's sample or the reason that it has none, and the names of the columns."""
+        try:
+            whole = self.parsed(slice(None))[0]
+        except InfiniteValuesError:
+            return self._each_alone()
+        # center(x) and its like mean something else in each group.
+        return (self._cut(whole), whole.names) if is_row_wise(self.formula) else self._each_alone()
+
+    def _cut(self, whole: Sample) -> list[Sample | str]:
+        places = np.full(len(self.data), -1)
+        places[whole.given_rows] = np.arange(len(whole.y))
+        usable = places[self.order] >= 0
+        rows, bounds = self.order[usable], np.append(0, usable.cumsum())[self.bounds].tolist()
+        y, exog = whole.y[places[rows]], whole.exog[places[rows]]
+        weights = {name: column[places[rows]] for name, column in whole.weights.items()}
+
+        def sample(part: slice) -> Sample:
+            own = {name: column[part] for name, column in weights.items()}
+            return Sample(
+                y[part], exog[part], whole.y_name, whole.names, None, own, len(places), rows[part]
+            )
+
+        return list(map(sample, map(slice, bounds[:-1], bounds[1:])))
+
+    def _each_alone(self) -> tuple[list[Sample | str], list[str]]:
+        samples = [self._alone(self.rows(k)) for k in range(len(self.keys))]
+        names = max((s.names for s in samples if isinstance(s, Sample)), key=len, default=[])
+        return [_with_columns(sample, names) for sample in samples], names
+
+    def _alone(self, rows: Indices) -> Sample | str:
+        try:
+            sample = self.parsed(rows)[0]
+        except (ValueError, patsy.PatsyError) as error:
+            return str(error)
+        return replace(sample, index=None, positions=rows[sample.given_rows])
+
+
+def _with_columns(sample: Sample | str, names: list[str]) -> Sample | str:
+    if isinstance(sample, str) or sample.names == names:
+        return sample
+    return undetermined([name for name in names if name not in sample.names])
+
+
+def _grouped(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:
+    """The keys of the groups that have rows, the rows by group, and each group's bounds."""
+    # A column carries the positions, because grouping by time reorders the rows.
+    marked = frame.assign(**{" position": np.arange(len(frame))})
+    grouped = marked.groupby(by, observed=True, dropna=False)[" position"]
+    sizes = grouped.size()
+    keys = sizes.index[sizes.to_numpy() > 0]
+    if keys.nlevels > 1:
+        # Rebuilt, so that a key with a missing part can be looked up.
+        keys = pd.MultiIndex.from_frame(keys.to_frame(allow_duplicates=True), names=keys.names)
+    numbers, positions = grouped.ngroup().to_numpy(), grouped.obj.to_numpy()
+    order = np.lexsort((positions, numbers))
+    order = positions[order[numbers[order] >= 0]]
+    return keys, order, np.append(0, sizes[sizes.to_numpy() > 0].cumsum())
