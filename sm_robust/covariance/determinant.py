@@ -8,7 +8,7 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import fitted, root_of_gram
 from sm_robust.covariance.starts import directed_starts, random_starts, subset_roots
-from sm_robust.linalg.compiled import Array, jitable, kernel
+from sm_robust.linalg.compiled import Array, kernel
 from sm_robust.linalg.products import add_matrix, squared_distances, weighted_gram
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima
@@ -18,24 +18,18 @@ from sm_robust.search.swaps import anneal
 from sm_robust.search.trimming import TrimmedSearch
 
 
-@jitable
-def concentrate(columns: Array, base: Array, h: int, root: Array, steps: int) -> float:
-    """Rousseeuw and Van Driessen's (1999) step: refit to the h nearest rows."""
-    scale = math.inf
-    for _ in range(steps):
-        gram = weighted_gram(columns, smallest_marks(squared_distances(columns, root), h))
-        add_matrix(gram, base)
-        last, scale = scale, root_of_gram(gram, root)
-        if not 0 < scale < last:
-            break
-    return scale
-
-
 @kernel
-def _concentrate_each(columns: Array, base: Array, h: int, roots: Array, steps: int) -> Array:
+def _concentrate(columns: Array, base: Array, h: int, roots: Array, steps: int) -> Array:
+    """Rousseeuw and Van Driessen's (1999) step: refit to the h nearest rows."""
     scales = np.empty(len(roots))
     for k in range(len(roots)):
-        scales[k] = concentrate(columns, base, h, roots[k], steps)
+        scales[k] = math.inf
+        for _ in range(steps):
+            gram = weighted_gram(columns, smallest_marks(squared_distances(columns, roots[k]), h))
+            add_matrix(gram, base)
+            last, scales[k] = scales[k], root_of_gram(gram, roots[k])
+            if not 0 < scales[k] < last:
+                break
     return scales
 
 
@@ -43,17 +37,7 @@ def _concentrate_each(columns: Array, base: Array, h: int, roots: Array, steps: 
 class DeterminantSearch(TrimmedSearch):
     """The MCD's objective. A point is the root of a subset's ellipsoid."""
 
-    regression = False
-
-    def steps_compiled(
-        self, columns: Array, base: Array, h: int, points: Array, steps: int
-    ) -> Array:
-        return _concentrate_each(columns, base, h, points, steps)
-
-    def steps_threaded(
-        self, columns: Array, base: Array, h: int, point: Array, steps: int
-    ) -> float:
-        return concentrate(columns, base, h, point, steps)
+    regression, concentrate = False, _concentrate
 
     def sizes(self, columns: Array, point: Array) -> Array:
         return squared_distances(columns, point)

@@ -20,6 +20,8 @@ from sm_robust.search.swaps import fresh_state, reweigh
 # The relative excess of the farthest row's distance at which a search takes an ellipsoid as found.
 ROUGH = 1e-3
 
+OVERSHOOT = 1.5
+
 # With more entries in the ellipsoid's matrix, Newton's steps cost more than they save.
 MOST_UNKNOWNS = 400
 
@@ -64,7 +66,9 @@ def enclose(
                 return scale
             row = far if over > under else near
             lever = state.lever[row]
-            change = max((lever * total - q) / ((q - 1) * lever), -weights[row])
+            # Near the end, steps that overshoot need fewer corrections.
+            stretch = OVERSHOOT if gap < 0.1 else 1.0
+            change = max(stretch * (lever * total - q) / ((q - 1) * lever), -weights[row])
             reweigh(columns, weights, state, row, change)
             room /= (1 + change * lever) * (total / (total + change)) ** q
             total += change

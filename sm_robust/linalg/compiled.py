@@ -54,6 +54,16 @@ def inner(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
+def spliced(function: Function) -> Function:
+    """A leaf whose source kernels take in. Each layer of calls compiles all below it again."""
+    return _compiled(function, _OPTIONS | {"_nrt": False, "inline": "always"})
+
+
+def interpreted(compiled: Function) -> Function:
+    """A kernel's source, to run as Python. See `in_kernels`."""
+    return compiled.py_func  # type: ignore[attr-defined]
+
+
 def jitable(function: Function) -> Function:
     """Let a function run as it stands from Python, and compiled from a kernel."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

@@ -50,7 +50,7 @@ class Rows:
 
     @property
     def has_dummies(self) -> bool:
-        return np.count_nonzero(self.discrete) > 1
+        return int(np.count_nonzero(self.discrete)) > 1
 
     @property
     def at_hand(self) -> "Rows":

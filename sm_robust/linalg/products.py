@@ -7,11 +7,23 @@ rows reads consecutive memory.
 import numpy as np
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import FIRST, Array, in_kernels, inner, kernel, leaf
+from sm_robust.linalg.compiled import (
+    FIRST,
+    Array,
+    in_kernels,
+    inner,
+    jitable,
+    kernel,
+    leaf,
+    spliced,
+)
 from sm_robust.linalg.elsewhere import Elsewhere
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
+
+# From this many columns, it pays to copy out a subset before its products are summed.
+WIDE = 24
 
 
 @leaf
@@ -132,11 +144,11 @@ def empty_gram(p: int) -> Array:
     return gram
 
 
-@leaf
+@spliced
 def fill_cross_products(
     columns: Array, start: int, weights: Array, values: Array, gram: Array, moment: Array
 ) -> None:
-    """X'WX, as `add_gram` leaves it, and X'v over the rows from `start` on."""
+    """X'v over the rows from `start` on, and X'WX as by `add_gram` unless `gram` is empty."""
     _clear(gram)
     for j in range(len(moment)):
         moment[j] = 0.0
@@ -144,7 +156,8 @@ def fill_cross_products(
         high = min(low + TILE, len(weights))
         for j in range(len(moment)):
             moment[j] += dot(values[low:high], columns[j, start + low : start + high])
-        add_gram(columns, start + low, weights[low:high], gram)
+        if len(gram):
+            add_gram(columns, start + low, weights[low:high], gram)
 
 
 @kernel
@@ -173,32 +186,42 @@ def _moments(columns: Array, start: int, values: Array) -> Array:
     return moment
 
 
-def _whole_gram(columns: Array, weights: Array) -> Array:
+@kernel
+def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None:
+    """Copy out the rows that have weight, a tile at a time."""
+    tile, places, count = np.empty((len(columns) + 1, TILE + 8)), np.empty(TILE, np.intp), 0
+    for i in range(len(weights)):
+        places[count], tile[-1, count] = start + i, weights[i]
+        count += weights[i] != 0
+        if count == TILE or i == len(weights) - 1:
+            for j in range(len(columns)):
+                for k in range(count):
+                    tile[j, k] = columns[j, np.uintp(places[k])]
+            add_gram(tile[:-1], FIRST, tile[-1, :count], gram)
+            count = 0
+
+
+def _block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
     gram = empty_gram(len(columns))
-    add_gram(columns, FIRST, weights, gram)
+    if len(columns) >= WIDE and np.count_nonzero(weights) < 0.7 * len(weights):
+        _add_packed(columns, start, weights, gram)
+    else:
+        add_gram(columns, start, weights, gram)
     return symmetric(gram)
 
 
-@in_kernels(_whole_gram)
+@in_kernels(_block_gram)
 def weighted_gram(columns: Array, weights: Array) -> Array:
     """X'WX."""
-
-    def block(start: int, stop: int) -> tuple[Array]:
-        gram = empty_gram(len(columns))
-        add_gram(columns, start, weights[start:stop], gram)
-        return (gram,)
-
-    return symmetric(sum_blocks(block, len(weights))[0])
+    return sum_blocks(
+        lambda start, stop: (_block_gram(columns, weights[start:stop], start),), len(weights)
+    )[0]
 
 
-@kernel
-def fill_distances(columns: Array, root: Array, start: int, stop: int, out: Array) -> None:
-    """Fill `out` with |root x|^2, for a lower triangular `root`."""
-    _sum_squares(columns, root, start, stop, np.empty((3, min(TILE, stop - start))), out)
-
-
-@inner
-def _sum_squares(columns: Array, root: Array, start: int, stop: int, z: Array, out: Array) -> None:
+@leaf
+def _fill_distances(
+    columns: Array, root: Array, start: int, stop: int, z: Array, out: Array
+) -> None:
     p = len(columns)
     for low in range(start, stop, TILE):
         high = min(low + TILE, stop)
@@ -233,9 +256,14 @@ def _entry(lower: Array, j: int, k: int) -> float:
     return lower[j, k] if k <= j < len(lower) else 0.0
 
 
+@jitable
+def _block_distances(columns: Array, root: Array, start: int, stop: int, out: Array) -> None:
+    _fill_distances(columns, root, start, stop, np.empty((3, min(TILE, stop - start))), out)
+
+
 def _all_distances(columns: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    fill_distances(columns, root, FIRST, len(out), out)
+    _block_distances(columns, root, FIRST, len(out), out)
     return out
 
 
@@ -243,5 +271,5 @@ def _all_distances(columns: Array, root: Array) -> Array:
 def squared_distances(columns: Array, root: Array) -> Array:
     """|root x|^2 for every row x, for a lower triangular `root`."""
     out = np.empty(columns.shape[1])
-    map_blocks(lambda start, stop: fill_distances(columns, root, start, stop, out), len(out))
+    map_blocks(lambda start, stop: _block_distances(columns, root, start, stop, out), len(out))
     return out

@@ -81,7 +81,7 @@ def standardized_columns(
     def block(start: int, stop: int) -> None:
         # One flat, read-only view gives every layout the same compiled loop.
         flat = (table[start:stop] if by_row else table.T).ravel().view()
-        flat.setflags(False)
+        flat.setflags(write=False)
         strides = (0, len(centers), 1) if by_row else (start, 1, len(table))
         _fill(flat, *strides, centers, spreads, start, stop, columns)
 

@@ -10,7 +10,7 @@ import numpy as np
 from statsmodels.robust import norms
 
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf
+from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf, spliced
 from sm_robust.linalg.elsewhere import Elsewhere
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
@@ -188,7 +188,7 @@ def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
     return out
 
 
-@leaf
+@spliced
 def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     if loss.family != BISQUARE:
         return _tabled_sums(loss, resid, scale)

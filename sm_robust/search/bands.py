@@ -11,19 +11,18 @@ from sm_robust.linalg.select import smallest_marks
 # Up to this many rows, steps run compiled on all of them.
 BAND_ROWS = 1_500
 
-# (columns, Gram matrix of the rows that stay in, h, point, most steps) -> scale
-Steps = Callable[[Array, Array, int, Array, int], float]
+# (columns, Gram matrix of the rows that stay in, h, points, most steps) -> scales
+Steps = Callable[[Array, Array, int, Array, int], Array]
 Sizes = Callable[[Array, Array], Array]
 
 
 def band(
     columns: Array, base: Array, h: int, sizes: Array, reach: int
-) -> tuple[Indices, Array, int]:
-    """The rows within `reach` ranks of the h-th, the inner rows' Gram matrix, and the rest of h."""
-    below, above = max(h - reach, 1), min(h + reach, len(sizes))
-    inner = smallest_marks(sizes, below)
-    edge = np.flatnonzero(smallest_marks(sizes, above) > inner)
-    return edge, base + weighted_gram(columns, inner), h - below
+) -> tuple[Indices, Array, Array]:
+    """The rows within `reach` ranks of the h-th, and the marks and Gram matrix of those inside."""
+    inside = smallest_marks(sizes, max(h - reach, 1))
+    edge = np.flatnonzero(smallest_marks(sizes, min(h + reach, len(sizes))) > inside)
+    return edge, inside, base + weighted_gram(columns, inside)
 
 
 def converge(
@@ -32,16 +31,17 @@ def converge(
     """Concentrate `point` in place until its subset stops changing. Returns its scale."""
     n = columns.shape[1]
     if n <= BAND_ROWS or h == n:
-        return steps(columns, base, h, point, 1000)
-    marks, scale = smallest_marks(sizes_of(columns, point), h), np.inf
+        return steps(columns, base, h, point[None], 1000)[0]
+    sizes, scale, reach = sizes_of(columns, point), np.inf, n // 8
     while True:
-        last, scale = scale, steps(columns, base, h, point, 1)
+        edge, inside, gram = band(columns, base, h, sizes, reach)
+        left, last = min(reach, h - 1), scale
+        scale = converge(steps, sizes_of, columns.take(edge, axis=1), gram, left, point)
         sizes = sizes_of(columns, point)
-        previous, marks = marks, smallest_marks(sizes, h)
-        moved = int(np.count_nonzero(marks != previous))
-        if moved == 0 or not 0 < scale < last:
+        marks = smallest_marks(sizes, h)
+        marks[edge] = 0.0
+        # The rows that have crossed the whole band.
+        strays = int(np.count_nonzero(marks != inside))
+        if strays == 0 or not 0 < scale < last:
             return scale
-        reach = min(max(6 * moved, BAND_ROWS // 3), n // 8)
-        edge, inner, left = band(columns, base, h, sizes, reach)
-        converge(steps, sizes_of, columns.take(edge, axis=1), inner, left, point)
-        marks = smallest_marks(sizes_of(columns, point), h)
+        reach = min(max(10 * strays, BAND_ROWS // 3), n // 8)

@@ -13,7 +13,7 @@ import numpy as np
 
 from sm_robust.linalg.blocks import sum_blocks
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, jitable, leaf
+from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, interpreted, leaf, spliced
 from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import (
@@ -92,7 +92,7 @@ class Room(NamedTuple):
         )
 
 
-@leaf
+@spliced
 def _fill_equations(
     columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float,
     table: Array, gram: Array, gradient: Array,
@@ -104,15 +104,15 @@ def _fill_equations(
 
 
 def normal_equations(
-    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float
+    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, fresh: bool = True
 ) -> tuple[Any, ...]:
-    """The damped Hessian, the sum of x psi(u), and the sum of rho(u)."""
+    """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
     if isinstance(resid, Elsewhere):
         return resid.normal_equations(loss, scale, damping)
 
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
         part, p = resid[start:stop], len(columns)
-        gram, gradient = np.empty((p + 2, p + 2)), np.empty(p)
+        gram, gradient = np.empty(((p + 2) * fresh, p + 2)), np.empty(p)
         if isinstance(loss, Loss):
             table = np.empty((3, len(part)))
             total = _fill_equations(
@@ -128,23 +128,31 @@ def normal_equations(
 
 
 def _equations_in_room(
-    columns: Array, loss: Loss, resid: Array, scale: float, damping: float, room: Room
+    columns: Array, loss: Loss, resid: Array, scale: float, damping: float, fresh: bool, room: Room
 ) -> float:
+    gram = room.gram[: len(room.gram) * fresh]
     return _fill_equations(
-        columns, FIRST, loss, resid, scale, damping, room.table, room.gram, room.vectors[0]
+        columns, FIRST, loss, resid, scale, damping, room.table, gram, room.vectors[0]
     )
 
 
 @in_kernels(_equations_in_room, as_leaf=True)
 def _set_equations(
-    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, room: Room
+    columns: Array,
+    loss: AnyLoss,
+    resid: Array,
+    scale: float,
+    damping: float,
+    fresh: bool,
+    room: Room,
 ) -> float:
-    gram, room.vectors[0], total = normal_equations(columns, loss, resid, scale, damping)
-    room.gram[: len(gram), : len(gram)] = gram
+    gram, room.vectors[0], total = normal_equations(columns, loss, resid, scale, damping, fresh)
+    if fresh:
+        room.gram[: len(gram), : len(gram)] = gram
     return total
 
 
-@jitable
+@spliced
 def _descend(
     columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
     beta: Array, scale: float, estimate_first: bool, schedule: Schedule, room: Room,
@@ -155,10 +163,12 @@ def _descend(
     if estimate_first:
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
     damping = 0.0 if schedule.newton_below == math.inf else 1.0
-    steps, setbacks, last_gain, pivot = 0, 0, 0.0, 1.0
+    steps, setbacks, last_gain, pivot, settled = 0, 0, 0.0, 1.0, False
     while scale > 0 and steps < schedule.maxiter:
-        total = _set_equations(columns, loss, resid, scale, damping, room)
-        pivot = factorize(room.gram, len(beta))
+        fresh = damping > 0 or not settled
+        total = _set_equations(columns, loss, resid, scale, damping, fresh, room)
+        if fresh:
+            pivot = factorize(room.gram, len(beta))
         if pivot < 1e-8 and damping < 1:
             damping = min(1.0, 2 * damping + 0.2)
             continue
@@ -182,7 +192,8 @@ def _descend(
             return scale, steps, True, pivot
         # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
         setbacks += damping == 0 and shrink > 0.9
-        last_gain = gain
+        # So short a step leaves the Hessian as it was.
+        last_gain, settled = gain, damping == 0 and shrink < 0.5 and gain < 1e-8 * len(y)
         if setbacks > 12:
             damping = 1.0
         elif gain < schedule.newton_below**2:
@@ -190,7 +201,7 @@ def _descend(
     return scale, steps, scale == 0, pivot
 
 
-@leaf
+@spliced
 def _take_step(
     factor: Array, gradient: Array, beta: Array, scale: float, step: Array, trial: Array
 ) -> float:
@@ -225,16 +236,14 @@ def _run(
     (count, p), n, here = betas.shape, len(rows.y), rows.at_hand is rows
     work = min(schedule.maxiter, 100) * n * (p + 5) ** 2
     compiles = isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
-    if compiles and here and n <= COMPILED_ROWS and work <= CALL_WORK:
-        each, batch, room = _descend_each, int(CALL_WORK / work), Room.of(n, p, n)
-    else:
-        each, batch, room = _descend_each.py_func, count, Room.of(n * here, p, 0)  # type: ignore[attr-defined]
-    outcomes = np.empty((count, 4))
+    compiled = compiles and here and n <= COMPILED_ROWS and work <= CALL_WORK
+    given = rows.columns, rows.y, rows.resolution, loss, rule
+    plan = scale, estimate_first, schedule, Room.of(n * here, p, n * compiled)
+    if not compiled:
+        return np.array([interpreted(_descend)(*given, beta, *plan) for beta in betas])
+    outcomes, batch = np.empty((count, 4)), int(CALL_WORK / work)
     for low in range(0, count, batch):
-        each(
-            rows.columns, rows.y, rows.resolution, loss, rule, betas[low : low + batch],
-            scale, estimate_first, schedule, room, outcomes[low : low + batch],
-        )  # fmt: skip
+        _descend_each(*given, betas[low : low + batch], *plan, outcomes[low : low + batch])
     return outcomes
 
 

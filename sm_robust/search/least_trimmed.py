@@ -6,13 +6,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import Array, jitable, kernel
+from sm_robust.linalg.compiled import Array, kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, dot, residuals, weighted_gram
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
 from sm_robust.search.descent import fit_subsets
-from sm_robust.search.funnel import Minima
+from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.starts import pooled_starts
@@ -38,27 +38,22 @@ def _refit(gram: Array, base: Array, beta: Array) -> None:
     add_multiple(beta, 1.0, moment)
 
 
-@jitable
-def concentrate(columns: Array, base: Array, h: int, beta: Array, steps: int) -> float:
-    """Refit to the h smallest residuals. Returns the root of their mean square."""
-    p, total = len(beta), math.inf
-    for step in range(steps + 1):
-        squares = _squared(residuals(columns[:p], columns[p], beta))
-        marks = smallest_marks(squares, h)
-        last, total = total, dot(squares, marks) + base[p, p]
-        for j in range(p):
-            total += beta[j] * (dot(base[j, :p], beta) - 2 * base[j, p])
-        if step == steps or not total < last * (1 - 1e-12):
-            break
-        _refit(weighted_gram(columns, marks), base, beta)
-    return math.sqrt(max(total, 0.0) / h)
-
-
 @kernel
-def _concentrate_each(columns: Array, base: Array, h: int, betas: Array, steps: int) -> Array:
-    scales = np.empty(len(betas))
+def _concentrate(columns: Array, base: Array, h: int, betas: Array, steps: int) -> Array:
+    """Refit to the h smallest residuals. Returns the roots of their sums of squares."""
+    p, scales = len(columns) - 1, np.empty(len(betas))
     for k in range(len(betas)):
-        scales[k] = concentrate(columns, base, h, betas[k], steps)
+        beta, total = betas[k], math.inf
+        for step in range(steps + 1):
+            squares = _squared(residuals(columns[:p], columns[p], beta))
+            marks = smallest_marks(squares, h)
+            last, total = total, dot(squares, marks) + base[p, p]
+            for j in range(p):
+                total += beta[j] * (dot(base[j, :p], beta) - 2 * base[j, p])
+            if step == steps or not total < last * (1 - 1e-12):
+                break
+            _refit(weighted_gram(columns, marks), base, beta)
+        scales[k] = math.sqrt(max(total, 0.0))
     return scales
 
 
@@ -75,19 +70,11 @@ class SquaresSearch(TrimmedSearch):
 
     resolution: float
 
-    regression = True
+    regression, concentrate = True, _concentrate
 
-    def steps_compiled(
-        self, columns: Array, base: Array, h: int, points: Array, steps: int
-    ) -> Array:
-        scales = _concentrate_each(columns, base, h, points, steps)
+    def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
+        scales = super().refine(data, points, effort) / math.sqrt(self.coverage(data))
         return scales * (scales > self.resolution)
-
-    def steps_threaded(
-        self, columns: Array, base: Array, h: int, point: Array, steps: int
-    ) -> float:
-        scale = concentrate(columns, base, h, point, steps)
-        return scale * (scale > self.resolution)
 
     def sizes(self, columns: Array, point: Array) -> Array:
         return _squared(residuals(columns[:-1], columns[-1], point))

@@ -47,7 +47,7 @@ def settled_rng() -> np.random.Generator:
 
 def sample_sizes(first: int, n: int) -> list[int]:
     """Sizes that grow from `first`, each well short of `n`."""
-    return [first * GROWTH**k for k in range(3) if first * GROWTH**k * (3 if k else 1.5) < n]
+    return [first * GROWTH**k for k in range(4) if first * GROWTH**k * (3 if k else 1.5) < n]
 
 
 def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:

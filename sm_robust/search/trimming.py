@@ -3,11 +3,11 @@
 import math
 from abc import abstractmethod
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.compiled import Array, interpreted
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search import bands
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
@@ -36,17 +36,8 @@ class TrimmedSearch(Search[Array]):
 
     regression: ClassVar[bool]
 
-    @abstractmethod
-    def steps_compiled(
-        self, columns: Array, base: Array, h: int, points: Array, steps: int
-    ) -> Array:
-        """Concentrate each point in place, and return their scales."""
-
-    @abstractmethod
-    def steps_threaded(
-        self, columns: Array, base: Array, h: int, point: Array, steps: int
-    ) -> float:
-        """The same for one point and many rows."""
+    # A kernel (columns, base, h, points, steps) that moves the points and returns their scales.
+    concentrate: ClassVar[Any]
 
     @abstractmethod
     def sizes(self, columns: Array, point: Array) -> Array:
@@ -65,22 +56,19 @@ class TrimmedSearch(Search[Array]):
 
     def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
         base, h = np.zeros((len(data), len(data))), self.coverage(data)
-        if data.shape[1] <= bands.BAND_ROWS:
-            batch = max(int(1e9 / (data.size * len(data) * min(STEPS[effort], 30))), 1)
-            parts = (points[low : low + batch] for low in range(0, len(points), batch))
-            return np.concatenate(
-                [self.steps_compiled(data, base, h, part, STEPS[effort]) for part in parts]
-            )
-        if effort is Effort.CONVERGE:
+        if effort is Effort.CONVERGE and data.shape[1] > bands.BAND_ROWS:
             return np.array(
                 [bands.converge(self._steps, self.sizes, data, base, h, x) for x in points]
             )
-        return np.array([self._steps(data, base, h, point, STEPS[effort]) for point in points])
+        return self._steps(data, base, h, points, STEPS[effort])
 
-    def _steps(self, columns: Array, base: Array, h: int, point: Array, steps: int) -> float:
-        if columns.shape[1] > bands.BAND_ROWS:
-            return self.steps_threaded(columns, base, h, point, steps)
-        return self.steps_compiled(columns, base, h, point[None], steps)[0]
+    def _steps(self, columns: Array, base: Array, h: int, points: Array, steps: int) -> Array:
+        # From Python, a step on many rows gets threads. Batches let Ctrl-C be heard.
+        few = columns.shape[1] <= bands.BAND_ROWS
+        concentrate = type(self).concentrate if few else interpreted(type(self).concentrate)
+        batch = max(int(1e9 / (columns.size * len(columns) * min(steps, 30))), 1)
+        parts = (points[low : low + batch] for low in range(0, len(points), batch))
+        return np.concatenate([concentrate(columns, base, h, part, steps) for part in parts])
 
     def finalists(self, columns: Array, starts: int = 0) -> int:
         wanted = max(FINALISTS, starts // 50)
@@ -94,7 +82,8 @@ class TrimmedSearch(Search[Array]):
             finalists = self.finalists(sample)
             if sample is samples[-1]:
                 return self.carry(sample, minima, finalists)
-            minima = self.advance(sample, minima, Effort.FEW_STEPS, max(finalists, 3))
+            effort = Effort.FEW_STEPS if finalists >= 3 else Effort.ONE_STEP
+            minima = self.advance(sample, minima, effort, max(finalists, 3))
         return minima
 
     def swap_rows(
@@ -136,7 +125,7 @@ class TrimmedSearch(Search[Array]):
         if self.n <= 3 * reach:
             self.swap_rows(columns, marks, patience, rng)
         else:
-            edge, base, _ = bands.band(columns, np.zeros((len(columns),) * 2), self.h, sizes, reach)
+            edge, _, base = bands.band(columns, np.zeros((len(columns),) * 2), self.h, sizes, reach)
             moving = marks[edge]
             tabu_search(
                 columns.take(edge, axis=1), base, moving, self.regression, patience, new_stream(rng)
