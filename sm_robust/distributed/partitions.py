@@ -60,18 +60,18 @@ class Reader:
             part = partition.iloc[low : low + size]
             given = {"var_weights": None if self.weights is None else part[self.weights].array}
             weights = checked_weights(given, None, len(part)).get("var_weights")
-            (y, exog), action = design.matrices(
+            (y, exog), holes = design.matrices(
                 design.like_fitted(part, strict=False), *design.infos
             )
             present = np.ones(len(part), dtype=bool) if weights is None else weights > 0
             refuse_missing(
-                self.missing, [name for name, gap in action.gaps.items() if (gap & present).any()]
+                self.missing, [name for name, gap in holes.gaps.items() if (gap & present).any()]
             )
             if not present.all():
-                y, exog = y[present[~action.dropped]], exog[present[~action.dropped]]
+                y, exog = y[present[~holes.dropped]], exog[present[~holes.dropped]]
             if not (all_finite(y) and all_finite(exog)):
                 refuse_infinite(np.hstack([y, exog]), names, np.ones(len(y), dtype=bool))
-            places = np.flatnonzero(present & ~action.dropped)
+            places = np.flatnonzero(present & ~holes.dropped)
             if len(places):
                 columns, response, _ = self.frame.apply(
                     y[:, 0], exog, None if weights is None else weights[places]

@@ -31,13 +31,25 @@ from sm_robust.linalg.compiled import Array, Mask
 MOST_ENTRIES = 2_000_000_000
 
 
-class _KeepMissing(patsy.NAAction):
-    """Drops rows with missing values, and remembers which they were and why."""
+class Holes(patsy.NAAction):
+    """Drops rows with missing values. It remembers them, and the `gaps` of each variable."""
+
+    def __init__(self, n: int) -> None:
+        super().__init__()
+        self.gaps: dict[str, Mask] = {}
+        self.dropped: Mask = np.zeros(n, dtype=bool)
+
+    def note(self, gaps: dict[str, Mask]) -> None:
+        self.gaps |= gaps
+        for gap in gaps.values():
+            self.dropped |= gap
+
+    def without(self, tables: list[Any]) -> list[Any]:
+        return [table[~self.dropped] for table in tables] if self.dropped.any() else tables
 
     def handle_NA(self, values: list[Any], is_NAs: list[Mask], origins: list[Any]) -> list[Any]:
-        self.gaps = {o.relevant_code(): gap for o, gap in zip(origins, is_NAs, strict=True) if o}
-        self.dropped = np.logical_or.reduce(is_NAs)
-        return [value[~self.dropped] for value in values] if self.dropped.any() else values
+        self.note({o.relevant_code(): gap for o, gap in zip(origins, is_NAs, strict=True) if o})
+        return self.without(values)
 
 
 @dataclass(frozen=True)
@@ -69,16 +81,15 @@ class Design:
     def with_transforms(self, transforms: dict[str, Any]) -> "Design":
         return replace(self, transforms=transforms)
 
-    def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Any]:
-        action = _KeepMissing()
-        matrices = patsy.build_design_matrices(infos, frame, NA_action=action)
-        if not hasattr(action, "dropped"):
-            action.gaps, action.dropped = {}, np.zeros(len(frame), dtype=bool)
+    def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Holes]:
+        """The matrices that `infos` describe, less the rows with missing values."""
+        holes = Holes(len(frame))
+        if all(_only_copies(info, frame) for info in infos):
+            return holes.without([_copied(info, frame, holes) for info in infos]), holes
         compared = [name for name in frame if Role.COMPARED in self.roles.get(name, ())]
-        if compared and (gaps := frame[compared].isna().to_numpy().any(axis=1)).any():
-            matrices = [matrix[~gaps[~action.dropped]] for matrix in matrices]
-            action.dropped = action.dropped | gaps
-        return [np.asarray(matrix) for matrix in matrices], action
+        holes.note({name: frame[name].isna().to_numpy() for name in compared})
+        matrices = patsy.build_design_matrices(infos, frame, NA_action=holes)
+        return [np.asarray(matrix) for matrix in matrices], holes
 
     def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:
         """The design matrix of new data. A row with a missing value is NaN."""
@@ -94,16 +105,18 @@ class Design:
                 "Pass transform=False to give a design matrix."
             )
         frame, info = self.like_fitted(data, strict=True), self.infos[1]
-        (matrix,), action = self.matrices(frame, info)
+        (matrix,), holes = self.matrices(frame, info)
         full = np.full((len(frame), matrix.shape[1]), np.nan)
-        full[~action.dropped] = matrix
+        full[~holes.dropped] = matrix
         return pd.DataFrame(full, data.index, info.column_names)[names]
 
     def like_fitted(self, data: pd.DataFrame, strict: bool) -> pd.DataFrame:
         """New rows in the types of the fitted ones. A new level is an error, or else missing."""
         frame = data.copy(deep=False)
         for name in self.roles.keys() & set(data.columns):
-            frame[name] = self._column_like_fitted(data[name], name, strict)
+            column = data[name]
+            if (converted := self._column_like_fitted(column, name, strict)) is not column:
+                frame[name] = converted
         return frame
 
     def _column_like_fitted(self, column: pd.Series, name: str, strict: bool) -> pd.Series:
@@ -116,6 +129,25 @@ class Design:
         if unseen and strict:
             raise ValueError(f"The fit saw no rows of {name!r} with the levels {listed(unseen)}.")
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)
+
+
+def _only_copies(info: patsy.DesignInfo, frame: pd.DataFrame) -> bool:
+    """Whether each term is the constant or a column of numbers. patsy is slow to copy those."""
+    dtypes = dict(zip(frame, frame.dtypes, strict=True))
+    return all(len(term.factors) <= 1 for term in info.terms) and all(
+        state.type == "numerical"
+        and factor.name().isidentifier()
+        and dtypes.get(factor.name(), object) == np.dtype(float)
+        for factor, state in info.factor_infos.items()
+    )
+
+
+def _copied(info: patsy.DesignInfo, frame: pd.DataFrame, holes: Holes) -> Array:
+    columns = np.empty((len(info.terms), len(frame)))
+    for term, column in zip(info.terms, columns, strict=True):
+        column[:] = frame[term.name()].to_numpy() if term.factors else 1.0
+        holes.note({term.name(): np.isnan(column)})
+    return columns.T
 
 
 def callers_environment(eval_env: int | patsy.EvalEnvironment | None) -> patsy.EvalEnvironment:
@@ -191,16 +223,16 @@ def from_formula(
         design = Design(formula, _without_empty_levels(frame, kept), namespace)
         _refuse_levels(design.frame, roles)
         _refuse_shape(*design.infos, len(frame))
-        (y, exog), action = design.matrices(design.frame, *design.infos)
-        refuse_missing(missing, [name for name, gap in action.gaps.items() if (gap & kept).any()])
-        if not (kept & action.dropped).any():
+        (y, exog), holes = design.matrices(design.frame, *design.infos)
+        refuse_missing(missing, [name for name, gap in holes.gaps.items() if (gap & kept).any()])
+        if not (kept & holes.dropped).any():
             break
         # An expression gave NaN, and its rows may have been the last of a level.
-        kept &= ~action.dropped
-        _refuse_no_rows(kept, action.gaps)
+        kept &= ~holes.dropped
+        _refuse_no_rows(kept, holes.gaps)
 
     if not kept.all():
-        y, exog = y[kept[~action.dropped]], exog[kept[~action.dropped]]
+        y, exog = y[kept[~holes.dropped]], exog[kept[~holes.dropped]]
     y_name, names = design.infos[0].column_names[0], design.infos[1].column_names
     if not (all_finite(y) and all_finite(exog)):
         refuse_infinite(np.hstack([y, exog]), [y_name, *names], np.ones(len(y), dtype=bool))

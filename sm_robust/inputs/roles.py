@@ -108,6 +108,8 @@ def needs_value(roles: set[Role]) -> bool:
 
 def plain_column(column: pd.Series, roles: set[Role]) -> pd.Series:
     """The column in a NumPy type that patsy reads rightly and arithmetic cannot overflow."""
+    if column.dtype == float:
+        return column
     if holds_numbers(column):
         whole = infer_dtype(column, skipna=True) == "integer" and not column.hasnans
         if whole and roles & {Role.FACTOR, Role.LABEL}:
