@@ -29,7 +29,8 @@ def groups() -> pd.DataFrame:
     rows = {}
     for name, data in sets.items():
         fit = partial(smr.fit_groups, "y ~ x1 + x2", data, by="group")
-        ours, theirs = best_time(fit)[0], r_groups_time(data[["y", "x1", "x2", "group"]])
+        ours = best_time(fit)[0]
+        theirs = r_groups_time(data[["y", "x1", "x2", "group"]])
         rows[name] = {
             "ours, ms": ms(ours),
             "`lapply(split(...), lmrob)`, ms": ms(theirs),

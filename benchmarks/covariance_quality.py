@@ -90,7 +90,8 @@ def alarms_table() -> pd.DataFrame:
 
 @table("start-size")
 def start_size_table() -> pd.DataFrame:
-    (x, bad), rng = shifted_data(2, 0.4, 1, 4, 0, whitened=True), np.random.default_rng(0)
+    x, bad = shifted_data(2, 0.4, 1, 4, 0, whitened=True)
+    rng = np.random.default_rng(0)
     row = {
         str(size): str(
             sum(

@@ -33,7 +33,9 @@ def clustered_data(
     `kind` is "one", "two", "three" or "diffuse". Returns y, X and the clean rows' mask.
     """
     rng = np.random.default_rng(seed)
-    x, y, bad = design(500, p, rng), rng.standard_normal(500), int(500 * share)
+    x = design(500, p, rng)
+    y = rng.standard_normal(500)
+    bad = int(500 * share)
     if kind != "diffuse":
         x[:bad, 1:] *= 0.1
         y[:bad] *= 0.1
@@ -65,7 +67,8 @@ def shifted_data(
     p: int, share: float, spread: float, k: float, seed: int, whitened: bool = False
 ) -> tuple[Array, Array]:
     """500 normal rows, a share of them scaled and moved along the diagonal, and their mask."""
-    x, bad = np.random.default_rng(seed).standard_normal((500, p)), np.arange(500) < 500 * share
+    x = np.random.default_rng(seed).standard_normal((500, p))
+    bad = np.arange(500) < 500 * share
     x[bad] = spread * x[bad] + k * np.sqrt(chi2.ppf(0.999, p) / p)
     if whitened:
         variances, axes = np.linalg.eigh(np.cov(x.T))

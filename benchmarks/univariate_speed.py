@@ -62,7 +62,9 @@ def one_sample() -> pd.DataFrame:
 
 @table("speed-samples")
 def many_samples() -> pd.DataFrame:
-    samples, rows, loops = np.random.default_rng(0).standard_normal((10_000, 20)), {}, {}
+    samples = np.random.default_rng(0).standard_normal((10_000, 20))
+    rows = {}
+    loops = {}
     for estimator, (name, peer) in NEAREST.items():
         if peer not in loops:
             in_r = isinstance(peer, str)

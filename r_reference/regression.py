@@ -63,7 +63,8 @@ class Comparison:
         else:
             centers, spreads = 0 * centers, np.ones(len(spreads))
         self.y_unit, self.units = spreads[-1], spreads[-1] / spreads[:-1]
-        self.mixing, self.offset = np.eye(len(self.units)), np.zeros(len(self.units))
+        self.mixing = np.eye(len(self.units))
+        self.offset = np.zeros(len(self.units))
         for j in constant:
             self.mixing[j] -= (centers / spreads)[:-1] * spreads[j] / table[0, j]
             self.offset[j] = centers[-1] / table[0, j]

@@ -36,7 +36,8 @@ class Report:
         names: Sequence[Any] | None = None, floor: ArrayLike = 0.0, tolerance: float = TOLERANCE,
     ) -> None:  # fmt: skip
         """Add a row for each of `names`, or else one for the worst of the values."""
-        ours, theirs = np.ravel(ours).astype(float), np.ravel(theirs).astype(float)
+        ours = np.ravel(ours).astype(float)
+        theirs = np.ravel(theirs).astype(float)
         with np.errstate(all="ignore"):
             gaps = np.abs(ours - theirs) / (np.abs(theirs) + np.ravel(floor))
         gaps = np.where(ours == theirs, 0.0, np.where(np.isnan(gaps), np.inf, gaps))

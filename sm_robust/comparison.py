@@ -64,7 +64,8 @@ class Comparison:
             ]
             for _, row in table.iterrows()
         ]
-        title, tables = f"Relative errors and ranks in {len(self.estimates)} samples", Summary()
+        title = f"Relative errors and ranks in {len(self.estimates)} samples"
+        tables = Summary()
         tables.tables = [
             SimpleTable(
                 cells, list(table), [str(name) for name in table.index], title, colsep="   "

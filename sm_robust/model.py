@@ -171,11 +171,9 @@ class RLM(stock.RLM):
         self.data.const_idx = self.problem.constant
         has_constant = _spans_constant(self.problem) if hasconst is None else hasconst
         self.k_constant = self.data.k_constant = int(has_constant)
-        self.nobs, self.df_resid, self.df_model = (
-            float(n),
-            float(n - rank),
-            float(rank - self.k_constant),
-        )
+        self.nobs = float(n)
+        self.df_resid = float(n - rank)
+        self.df_model = float(rank - self.k_constant)
 
     @cached_property
     def problem(self) -> Problem:

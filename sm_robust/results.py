@@ -95,7 +95,8 @@ class RLMResults(Analysis, stock.RLMResults):
         self.cov_kwds, self.use_t = cov_kwds, cov_type not in HUBER if use_t is None else use_t
         if cov_type == "cluster" and cov_kwds.get("df_correction") is not False:
             self.df_resid_inference = float(cov_kwds["groups"].max(axis=0).min())
-        self.cov_root, self.cov_params_default = problem.mapped_root(root), problem.covariance(root)
+        self.cov_root = problem.mapped_root(root)
+        self.cov_params_default = problem.covariance(root)
         self.bse = problem.standard_errors(root)
         norm = type(method.fitted_norm).__name__
         self.fit_options = {
@@ -194,10 +195,8 @@ class RLMResults(Analysis, stock.RLMResults):
         """
         model = self.model
         if exog is None:
-            exog, labels = (
-                model.problem.exog[model.sample.collapse(np.arange(model.problem.n))],
-                model.sample.labels,
-            )
+            exog = model.problem.exog[model.sample.collapse(np.arange(model.problem.n))]
+            labels = model.sample.labels
             weights = model.var_weights if weights is None else weights
         else:
             exog = self._new_rows(exog, transform)

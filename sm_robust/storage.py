@@ -81,7 +81,8 @@ def restore_results(fit: Any, state: dict[str, Any]) -> None:
     fit._begin(state["model"], state["params"], state["scale"])
     for name in _RESULT_FACTS:
         setattr(fit, name, state[name])
-    fit.method, fit._stored_solution = _unpack_method(state["method"]), state["solution"]
+    fit.method = _unpack_method(state["method"])
+    fit._stored_solution = state["solution"]
     fit.findings = [Finding(getattr(exceptions, name), text) for name, text in state["findings"]]
     if state["df_resid_inference"] is not None:
         fit.df_resid_inference = state["df_resid_inference"]
@@ -138,12 +139,10 @@ def forget_rows(fit: Any) -> None:
 
 
 def forget_model_rows(model: Any) -> None:
-    sample, model.given_index, model.var_weights, model.freq_weights = (
-        model.sample,
-        None,
-        None,
-        None,
-    )
+    sample = model.sample
+    model.given_index = None
+    model.var_weights = None
+    model.freq_weights = None
     vars(model).pop("problem", None)
     model.sample = dataclasses.replace(
         sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,

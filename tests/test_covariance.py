@@ -37,10 +37,8 @@ def salinity():
 
 
 def test_mcd_has_the_stored_values():
-    result, stored = (
-        mcd(case_data("cov_control")),
-        CASES["cov_control"]["reference"]["covMcd_nsamp20000"],
-    )
+    result = mcd(case_data("cov_control"))
+    stored = CASES["cov_control"]["reference"]["covMcd_nsamp20000"]
     assert list(np.flatnonzero(result.support)) == stored["best_0based"]
     assert result.objective == pytest.approx(stored["logdet"])
     assert_allclose(result.location, stored["center"])
@@ -115,10 +113,8 @@ def test_few_rows_give_a_positive_definite_estimate(estimator, rows):
 
 @pytest.mark.parametrize("search", [*STRATEGIES, "exact"])
 def test_every_search_finds_the_enumerated_subset(search):
-    result, stored = (
-        mcd(case_data("cov_n11_p4"), search=search),
-        CASES["cov_n11_p4"]["reference"]["exhaustive_mcd"],
-    )
+    result = mcd(case_data("cov_n11_p4"), search=search)
+    stored = CASES["cov_n11_p4"]["reference"]["exhaustive_mcd"]
     assert list(np.flatnonzero(result.support)) == stored["rows_0based"]
     assert (result.search, result.objective) == (search, pytest.approx(stored["logdet"]))
     assert result.n_hits >= 1
@@ -201,10 +197,8 @@ def test_consistent_at_the_normal(estimator, p):
 @each_estimator
 @given(tables, st.integers(-100, 100), st.floats(-1e5, 1e5))
 def test_units_offsets_and_row_order(estimator, x, power, offset):
-    units, order = (
-        np.append(np.ones(x.shape[1] - 1), 3 * 10.0**power),
-        np.random.default_rng(0).permutation(len(x)),
-    )
+    units = np.append(np.ones(x.shape[1] - 1), 3 * 10.0**power)
+    order = np.random.default_rng(0).permutation(len(x))
     base, other = estimator(x), estimator((x[order] + offset) * units)
     assert_allclose(other.distances, base.distances[order], rtol=1e-5)
     assert other.objective == pytest.approx(base.objective + 2 * np.log(units).sum(), abs=1e-6)

@@ -83,10 +83,8 @@ def test_unkind_partitions(data):
 
 
 def test_stateful_terms_computed_factors_and_weights(data):
-    formula, data = (
-        "y ~ center(x1) + standardize(x2) + C(w > 2)",
-        data.sort_values("x2").assign(v=lambda d: d.w - 1),
-    )
+    formula = "y ~ center(x1) + standardize(x2) + C(w > 2)"
+    data = data.sort_values("x2").assign(v=lambda d: d.w - 1)
     fit = smr.rlm(
         formula, dd.from_pandas(data.reset_index(drop=True), npartitions=3), var_weights="v"
     ).fit()

@@ -80,10 +80,8 @@ def highs(y, x, q, constrained=False, cost=None, ceiling=None):
     loss = np.concatenate([np.zeros(p), np.full(n, 2 * q), np.full(n, 2 - 2 * q)])
     rows, targets = np.hstack([x, np.eye(n), -np.eye(n)]), y
     if constrained:
-        rows, targets = (
-            np.vstack([rows, np.append(x.sum(axis=0), np.zeros(2 * n))]),
-            np.append(y, y.sum()),
-        )
+        rows = np.vstack([rows, np.append(x.sum(axis=0), np.zeros(2 * n))])
+        targets = np.append(y, y.sum())
     bounds = [(None, None)] * p + [(0, None)] * 2 * n
     if cost is None:
         return linprog(loss, A_eq=rows, b_eq=targets, bounds=bounds).fun

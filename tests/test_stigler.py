@@ -17,10 +17,8 @@ def printed(name):
 
 @pytest.fixture(params=["bundled", "all"])
 def study(request):
-    (samples, truths), (pooled, pooled_truths) = (
-        smr.datasets.stigler(),
-        smr.datasets.stigler(large=True),
-    )
+    samples, truths = smr.datasets.stigler()
+    pooled, pooled_truths = smr.datasets.stigler(large=True)
     samples, truths = samples | pooled, truths | pooled_truths
     if request.param == "all":
         short = {

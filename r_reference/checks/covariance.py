@@ -16,7 +16,8 @@ class Comparison:
     """A result, its standardised data as R gets them, and the report so far."""
 
     def __init__(self, result: CovarianceResults, peer: str) -> None:
-        self.result, self.report = result, Report(f"{result.method} estimate beside {peer}")
+        self.result = result
+        self.report = Report(f"{result.method} estimate beside {peer}")
         self.details: dict[str, Any] = result.options | result.scatter.estimate.details
         table = result.data.table
         self.centers = np.median(table, axis=0)
@@ -169,7 +170,8 @@ def _hybrid(result: CovarianceResults) -> Report:
 
 def _exact_fit(result: CovarianceResults) -> Report:
     comparison = Comparison(result, "its hyperplane in R")
-    slopes, constant = np.asarray(result.hyperplane)[:-1], np.asarray(result.hyperplane)[-1]
+    slopes = np.asarray(result.hyperplane)[:-1]
+    constant = np.asarray(result.hyperplane)[-1]
     normal = np.append(slopes * comparison.spreads, constant + slopes @ comparison.centers)
     answer = comparison.ask(
         "flat_rows", normal=normal / np.linalg.norm(normal[:-1]), support=np.asarray(result.support)

@@ -71,7 +71,8 @@ def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> No
     comparison.report.include(name, check_covariance(result))
     # Beyond 2,000 rows the search depends on the seed, which the fit does not keep.
     if len(v) <= 2000:
-        x, (center, shape) = scatter.columns(table)[1:].T, scatter.moments(scatter.estimate.root)
+        x = scatter.columns(table)[1:].T
+        center, shape = scatter.moments(scatter.estimate.root)
         center = (center - scatter.centers) / scatter.spreads
         theirs = session.call("leverage_weights", x=x, center=center, scatter=shape)["v"]
         comparison.report.compare("leverage weights", v, theirs, EQUATION, floor=1.0)

@@ -29,13 +29,12 @@ def check_norm(norm: norms.RobustNorm) -> Report:
     named, source = in_r(norm), "Mpsi, Mchi"
     if type(norm) in _WRITTEN:
         family, constants = _WRITTEN[type(norm)]
-        named, source = (
-            {"family": family, "tuning": [getattr(norm, name) for name in constants]},
-            EQUATION,
-        )
+        named = {"family": family, "tuning": [getattr(norm, name) for name in constants]}
+        source = EQUATION
     if "family" not in named:
         raise NotImplementedError(f"R has no {type(norm).__name__} norm to check against.")
-    report, u = Report(f"{type(norm).__name__} beside R"), np.linspace(-12.3, 11.9, 97)
+    report = Report(f"{type(norm).__name__} beside R")
+    u = np.linspace(-12.3, 11.9, 97)
     answer = report.heard(session.call("norm_values", u=u, **named))
     for name, ours in (("rho", norm.rho(u)), ("psi", norm.psi(u)), ("slope", norm.psi_deriv(u))):
         report.compare(name, ours, answer[name], source, floor=1.0)

@@ -42,7 +42,9 @@ def enclose(
         scale = fit_root(columns, weights, root) * math.sqrt(q - 1)
         if not 0 < scale < math.inf:
             return scale
-        state, total, gap = fresh_state(columns, base, weights)[0], 0.0, math.inf
+        state = fresh_state(columns, base, weights)[0]
+        total = 0.0
+        gap = math.inf
         for i in range(n):
             total += weights[i]
         room = (ceiling / scale) ** (2 * q - 2) if ceiling < 1e3 * scale else math.inf
@@ -90,7 +92,9 @@ def smallest_ellipsoid(columns: Array, marks: Array, weights: Array, root: Array
         else:
             if first and len(rows) > 200:
                 part = _thinned(outer, part, root)
-                rows, outer, weights[:] = rows[part > 0], outer.compress(part > 0, axis=1), 0.0
+                rows = rows[part > 0]
+                outer = outer.compress(part > 0, axis=1)
+                weights[:] = 0.0
                 part, active = part[part > 0], np.isin(np.arange(len(marks)), rows)
             scale = enclose(outer, np.ones(len(rows)), part, root, tol, math.inf)
         weights[rows], first = part, False
@@ -222,10 +226,8 @@ def wander(columns: Array, h: int, root: Array, trials: int, stream: Indices) ->
             trial[j, 0] += size * (uniform(stream) - 0.5)
             for k in range(1, j):
                 add_multiple(trial[j], size * (uniform(stream) - 0.5), root[k])
-        stretch, other = (
-            math.exp(size * (uniform(stream) - 0.5)),
-            1 + int(uniform(stream) * (q - 1)),
-        )
+        stretch = math.exp(size * (uniform(stream) - 0.5))
+        other = 1 + int(uniform(stream) * (q - 1))
         for j in range(1, q):
             for k in range(q):
                 trial[j, k] *= stretch ** ((j == other) - 1 / (q - 1))

@@ -32,7 +32,9 @@ def exact_subset(
     """The best subset, given a good one with its scale and its rows' distances."""
     # Far rows go first, since branches that hold them end soonest.
     order = np.argsort(-distances, kind="stable")
-    ordered, best, h = columns.take(order, axis=1), marks[order], int(marks.sum())
+    ordered = columns.take(order, axis=1)
+    best = marks[order]
+    h = int(marks.sum())
     q = len(columns)
     grams, weights = np.zeros((h + 1, q, q)), np.zeros((h + 1, len(marks)))
     path, depth = np.zeros(h + 1, dtype=np.intp), 0

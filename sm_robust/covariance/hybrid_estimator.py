@@ -89,7 +89,8 @@ def _smoothed(columns: Array, root: Array) -> tuple[Array, bool]:
     loss, factor = tuning.plateau_loss(len(columns) - 1)
     weights = np.zeros(columns.shape[1])
     for _ in range(1000):
-        last, weights = weights, terms(loss, np.sqrt(squared_distances(columns, root)))[1]
+        last = weights
+        weights = terms(loss, np.sqrt(squared_distances(columns, root)))[1]
         refitted, size = fitted(columns, weights)
         if np.abs(weights - last).max() < max(1e-9, rounding(root)) or not 0 < size < np.inf:
             return root, size > 0

@@ -60,7 +60,8 @@ def unseen_sizes(exog: Array, seen: Indices, var_weights: Array | None) -> Array
 def weights_from_distances(
     exog: Array, estimator: str, rng: np.random.Generator, var_weights: Array | None = None
 ) -> Array:
-    found, weights = regressor_scatter(exog, estimator, rng), np.ones(len(exog))
+    found = regressor_scatter(exog, estimator, rng)
+    weights = np.ones(len(exog))
     seen = np.empty(0, np.intp) if found is None else found[1]
     if found is not None:
         limit = chi2_quantile(0.95, len(seen))

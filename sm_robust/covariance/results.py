@@ -49,7 +49,8 @@ class CovarianceResults:
         return pd.Series(values, names) if values.ndim == 1 else pd.DataFrame(values, names, names)
 
     def _moments(self, root: Array) -> tuple[Any, Any]:
-        (location, scatter), spreads = self.scatter.moments(root), self.scatter.spreads
+        location, scatter = self.scatter.moments(root)
+        spreads = self.scatter.spreads
         with np.errstate(over="ignore"):
             return self._by_variable(location), self._by_variable(
                 spreads[:, None] * scatter * spreads
@@ -231,10 +232,8 @@ class CovarianceResults:
             ],
         ]
         location, scatter = self.scatter.moments(self.scatter.estimate.root)
-        deviations, names = (
-            self.scatter.spreads * np.sqrt(np.diag(scatter)),
-            [str(n) for n in self.data.names],
-        )
+        deviations = self.scatter.spreads * np.sqrt(np.diag(scatter))
+        names = [str(n) for n in self.data.names]
         # Correlations are shown only while they fit across a page.
         shown = names if 1 < len(names) <= 8 else []
         rows = [

@@ -40,10 +40,8 @@ def solve_s(
         if norm == "rocke"
         else tuning.bisquare_for_breakdown(breakdown, p)
     )
-    objective, subsets = (
-        SmoothSearch(loss, breakdown),
-        DeterminantSearch(coverage(None, n, p)[0], n),
-    )
+    objective = SmoothSearch(loss, breakdown)
+    subsets = DeterminantSearch(coverage(None, n, p)[0], n)
     if start is not None:
         root, size = fitted(columns, start)
         if size == 0:
@@ -105,12 +103,11 @@ def solve_mm(
     columns: Array, rng: np.random.Generator, efficiency: float = 0.95, of: str = "shape",
     breakdown: float = 0.5, search: str = "pooled", starts: int | None = None,
 ) -> Estimate:  # fmt: skip
-    start, p = (
-        solve_s(columns, rng, breakdown=breakdown, search=search, starts=starts),
-        len(columns) - 1,
-    )
+    start = solve_s(columns, rng, breakdown=breakdown, search=search, starts=starts)
+    p = len(columns) - 1
     loss = tuning.bisquare_for_efficiency(efficiency, p, of, start.details["tuning"])
-    shape, scale = start.root[None].copy(), math.exp(start.objective / (2 * p))
+    shape = start.root[None].copy()
+    scale = math.exp(start.objective / (2 * p))
     converged = reweight_each(columns, loss, ScaleRule(FIXED), shape, scale, FINAL)[0, 1]
     details = start.details | {"mm_tuning": loss.a}
     return replace(

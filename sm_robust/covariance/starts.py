@@ -12,7 +12,8 @@ from sm_robust.search.subsets import draw, new_stream
 def random_starts(columns: Array, count: int, size: int, rng: np.random.Generator) -> Array:
     """The ellipsoids of `size` random rows, or of more where those lie flat."""
     roots = np.zeros((count, len(columns), len(columns)))
-    table, order = np.ascontiguousarray(columns.T), np.arange(columns.shape[1])
+    table = np.ascontiguousarray(columns.T)
+    order = np.arange(columns.shape[1])
     _draw_roots(table, order, min(size, len(order)), new_stream(rng), roots)
     return roots
 
@@ -36,10 +37,8 @@ def _draw_roots(table: Array, order: Indices, size: int, stream: Indices, roots:
 @kernel
 def subset_roots(columns: Array, subsets: Mask) -> Array:
     """The ellipsoid of each subset's mean and covariance."""
-    roots, weights = (
-        np.zeros((len(subsets), len(columns), len(columns))),
-        np.empty(columns.shape[1]),
-    )
+    roots = np.zeros((len(subsets), len(columns), len(columns)))
+    weights = np.empty(columns.shape[1])
     for k in range(len(subsets)):
         for i in range(len(weights)):
             weights[i] = subsets[k, i]
@@ -67,7 +66,8 @@ def directed_starts(columns: Array, h: int, lines: int = 35) -> Array:
 
 def neighbour_starts(columns: Array, count: int) -> Array:
     """The ellipsoids of small groups of neighbours, spread through the rows. None is random."""
-    z, n = directions.whiten(directions.drawn_in(columns[1:])), columns.shape[1]
+    z = directions.whiten(directions.drawn_in(columns[1:]))
+    n = columns.shape[1]
     seeds = z[:, np.linspace(0, n - 1, min(count, n)).astype(int)]
     apart = np.einsum("ji,ji->i", z, z) - 2 * seeds.T @ z
     return subset_roots(columns, directions.smallest(apart.round(9), min(2 * len(columns), n)))

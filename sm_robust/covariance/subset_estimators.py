@@ -90,7 +90,9 @@ def solve_mve(
     if p == 1 and ellipsoids == "all":
         inside = columns[1, _window(columns, h, by_range=True)]
         ends = np.array([[1.0, 1.0], [inside.min(), inside.max()]])
-        root, hits, search = sample_root(ends, np.ones(2, dtype=bool)) * math.sqrt(2), 1, "exact"
+        root = sample_root(ends, np.ones(2, dtype=bool)) * math.sqrt(2)
+        hits = 1
+        search = "exact"
     else:
         if exact and ellipsoids != "all":
             minima = volume.every_subset_ellipsoid(objective, columns, ellipsoids == "elemental")

@@ -18,10 +18,8 @@ def _shares(distances: Array, kept: Mask) -> Array:
 
 def pvalues(columns: Array, kept: Mask) -> Array:
     """By the Beta law for kept rows, and by the F law for the others."""
-    p, shares = (
-        len(columns) - 1,
-        _shares(squared_distances(columns, fitted(columns, kept)[0]), kept),
-    )
+    p = len(columns) - 1
+    shares = _shares(squared_distances(columns, fitted(columns, kept)[0]), kept)
     return betainc(np.maximum(kept.sum() - kept - p, 1e-9) / 2, p / 2, 1 - shares)
 
 

@@ -191,12 +191,11 @@ class Residuals(Elsewhere):
 
     def median_size(self) -> float:
         """Bracket the middle from the sample, and list the residuals inside the bracket."""
-        guide, share = np.abs(residuals(self.sample.columns, self.sample.y, self.beta)), 0.5
-        ranks, (floor, ceiling), count = (
-            np.array([(self.n - 1) // 2, self.n // 2]),
-            (-1.0, np.inf),
-            self.n,
-        )
+        guide = np.abs(residuals(self.sample.columns, self.sample.y, self.beta))
+        share = 0.5
+        ranks = np.array([(self.n - 1) // 2, self.n // 2])
+        floor, ceiling = (-1.0, np.inf)
+        count = self.n
         while True:
             margin = 2.5 / math.sqrt(len(guide))
             low, high = np.quantile(

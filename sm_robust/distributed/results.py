@@ -63,7 +63,8 @@ def _by_row(
         )
     ]
     for block in reader.blocks(partition):
-        fitted, u = block.exog @ params, residuals(block.columns, block.y, beta) / scale
+        fitted = block.exog @ params
+        u = residuals(block.columns, block.y, beta) / scale
         columns = {
             "fittedvalues": fitted,
             "resid": block.endog - fitted,
@@ -85,7 +86,8 @@ def _flagged(
         for block in reader.blocks(partition)
     ]
     partition = partition.iloc[np.concatenate([np.empty(0, np.intp), *far])]
-    rows, leverage = _by_row(partition, *fit), (np.zeros(len(partition)), np.inf)
+    rows = _by_row(partition, *fit)
+    leverage = (np.zeros(len(partition)), np.inf)
     if scatter is not None and len(partition):
         exog = np.vstack([block.exog for block in reader.blocks(partition)])[:, scatter[1]]
         leverage = scatter[0].distances(exog), np.sqrt(chi2_quantile(0.975, exog.shape[1]))
@@ -113,10 +115,8 @@ class PartitionedResults(RLMResults):
         widening = method.widening(n, problem.p) if isinstance(method, methods.MM) else 1.0
         scale = end.scale * widening
         sums = rows.sums(loss, scale)[0]
-        root, sizes = (
-            whitening(sums.weight_gram),
-            ScoreSizes(n, problem.p, sums.psi_squares, sums.slopes),
-        )
+        root = whitening(sums.weight_gram)
+        sizes = ScoreSizes(n, problem.p, sums.psi_squares, sums.slopes)
         (meat,) = rows.partitions.sum(_meat, end.beta, loss, scale, root, sizes, int(cov_type[-1]))
         bread = scale * root.T @ inverse_curvature(root @ sums.slope_gram @ root.T)
         inflation = method.error_inflation(n, problem.p) if cov_type == "HC4" else 1.0
@@ -125,7 +125,9 @@ class PartitionedResults(RLMResults):
         self._record_covariance(
             inflation * bread @ matrix_root(root @ meat @ root.T), cov_type, {}, use_t
         )
-        self.n_rejected, self.passes, self.details = int(sums.rejected), rows.partitions.passes, {}
+        self.n_rejected = int(sums.rejected)
+        self.passes = rows.partitions.passes
+        self.details = {}
         self.rsquared = _rsquared(problem, sums, scale, model.k_constant, loss)
         self.findings = findings_of(self, None)
         self._fit = (rows.partitions.reader, end.beta, self.params, loss, end.scale, widening)

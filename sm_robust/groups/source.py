@@ -75,7 +75,8 @@ class Source:
         places = np.full(len(self.data), -1)
         places[whole.given_rows] = np.arange(len(whole.y))
         usable = places[self.order] >= 0
-        rows, bounds = self.order[usable], np.append(0, usable.cumsum())[self.bounds].tolist()
+        rows = self.order[usable]
+        bounds = np.append(0, usable.cumsum())[self.bounds].tolist()
         y, exog = whole.y[places[rows]], whole.exog[places[rows]]
         weights = {name: column[places[rows]] for name, column in whole.weights.items()}
 

@@ -85,11 +85,9 @@ def _fast(
     # What a change in the sum of chi does to the fit, by way of the scale.
     by_scale = z @ (solution.slope * u) / ((chi_weights * v) @ v)
     rows = (z.take(order, axis=1), solution.weights[order], solution.psi[order], chi[order])
-    batch, stream, steps = (
-        max(int(2e9 / (problem.n * (problem.p + 8) ** 2)), 1),
-        new_stream(rng),
-        [],
-    )
+    batch = max(int(2e9 / (problem.n * (problem.p + 8) ** 2)), 1)
+    stream = new_stream(rng)
+    steps = []
     with progress(count, "bootstrap") as bar:
         for low in range(0, count, batch):
             steps.append(_resampled_steps(*rows, min(batch, count - low), stream))

@@ -66,10 +66,8 @@ def covariance_root(
     if cov_type == "bootstrap":
         changes = replicate_changes(problem, method, solution, cov_kwds.get("replicates"), rng)
         return matrix_root(np.atleast_2d(np.cov(changes.T)))
-    sandwich, inflation = (
-        Sandwich.of(problem.columns, solution),
-        method.error_inflation(problem.n, problem.p),
-    )
+    sandwich = Sandwich.of(problem.columns, solution)
+    inflation = method.error_inflation(problem.n, problem.p)
     if cov_type in KEYWORDS:
         return inflation * sandwich.around(_dependent_meat(sandwich, cov_type, cov_kwds))
     if cov_type in HUBER:

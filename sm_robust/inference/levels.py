@@ -22,7 +22,8 @@ def undetermined_levels(sample: Sample, design: Design | None, u: Array) -> list
     counts = sample.weights.get("freq_weights", np.ones(len(u)))
     found = []
     for codes, describe in groupings:
-        sizes, lost = np.bincount(codes, counts), np.bincount(codes, far * counts)
+        sizes = np.bincount(codes, counts)
+        lost = np.bincount(codes, far * counts)
         for code in np.flatnonzero((2 * lost >= sizes) & (sizes > 0)):
             name = describe(int(np.argmax(codes == code)))
             found.append(f"{name} ({lost[code]:.0f} of {sizes[code]:.0f} rows far from the fit)")

@@ -100,14 +100,14 @@ def residual_array(
     fit: Any, terms: Sequence[Any]
 ) -> tuple[dict[str, tuple[Array, Array]], dict[Any, Array]]:
     """Three kinds of standardised residual with their fitted values, and the regressors to show."""
-    model, resid, unit = fit.model, fit.model.sample.repeat(fit.resid), fit.scale or 1.0
+    model = fit.model
+    resid = fit.model.sample.repeat(fit.resid)
+    unit = fit.scale or 1.0
     classical = projected(model, resid, list(range(len(fit.params))))
     studentized = standardized(model, classical, unit)
     studentized /= np.hypot.reduce(studentized) / np.sqrt(len(resid)) or 1.0
-    title, changed = (
-        f"Modified\n({listed(terms, 2) or 'constant'})",
-        modified_resid(fit, terms, not fit.exact_fit),
-    )
+    title = f"Modified\n({listed(terms, 2) or 'constant'})"
+    changed = modified_resid(fit, terms, not fit.exact_fit)
     kinds = {
         "Least squares": (
             model.sample.collapse(studentized),

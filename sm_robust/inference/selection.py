@@ -30,7 +30,8 @@ def rsquared(fit: Any) -> float:
         null = 2 * _null_loss(problem, q, fit.k_constant, by_mean=isinstance(fit.method, Boscovich))
         return float(1 - 2 * _check_loss(solution.resid, q) / null) if null else 1.0
     loss = loss_of(fit.method.fitted_norm)
-    weights, level = terms(loss, solution.resid, solution.scale)[1], problem.level
+    weights = terms(loss, solution.resid, solution.scale)[1]
+    level = problem.level
     y = problem.y - fit.k_constant * level * ((weights * level) @ problem.y) / (
         (weights * level) @ level
     )
@@ -79,16 +80,16 @@ class _Minimum(NamedTuple):
 def _at_scale(problem: Problem, method: Any, starts: list[Array], scale: float) -> _Minimum:
     """The scale and the residuals are in the user's units."""
     if isinstance(method, L1):
-        solution, q, unit = (
-            method.solve(problem, np.random.default_rng(0)),
-            method.quantile,
-            problem.y_unit / scale,
-        )
+        solution = method.solve(problem, np.random.default_rng(0))
+        q = method.quantile
+        unit = problem.y_unit / scale
         ratio = q * (1 - q) * solution.scale * unit / solution.slope.mean()
         return _Minimum(
             _check_loss(solution.resid, q) * unit, ratio, solution.resid * problem.resid_units
         )
-    loss, scale, minima = loss_of(method.fitted_norm), scale / problem.y_unit, []
+    loss = loss_of(method.fitted_norm)
+    scale = scale / problem.y_unit
+    minima = []
     for start in starts:
         end = descend(problem, loss, ScaleRule(FIXED), start, scale, Schedule(newton_below=0.1))
         resid = residuals(problem.columns, problem.y, end.beta)
@@ -118,7 +119,8 @@ def _reduced(fit: Any, problem: Problem, beta: Array) -> tuple[float, TestResult
         problem, fit.method, [beta, _nearest(problem, solution.resid * full.resid_units)], fit.scale
     )
     own = _at_scale(full, fit.method, [solution.beta, _nearest(full, smaller.resid)], fit.scale)
-    statistic, df = max(2 * (smaller.total - own.total) / own.ratio, 0.0), full.p - problem.p
+    statistic = max(2 * (smaller.total - own.total) / own.ratio, 0.0)
+    df = full.p - problem.p
     # The chi-square limit rejects twice too often at n = 5 p, and this F does not.
     pvalue = float(fdtrc(df, fit.df_resid, statistic / df * fit.df_resid / fit.nobs))
     law = f"{df} n / (n - p) F({df}, {fit.df_resid:.0f})"
@@ -156,10 +158,8 @@ def _droppable(model: Any) -> dict[Any, list[int]]:
 
 
 def drop1(fit: Any) -> pd.DataFrame:
-    rows, full = (
-        {"<none>": {"df": 0, "rfpe": rfpe(fit, None), "deviance": 0.0, "pvalue": 1.0}},
-        fit.model.problem,
-    )
+    rows = {"<none>": {"df": 0, "rfpe": rfpe(fit, None), "deviance": 0.0, "pvalue": 1.0}}
+    full = fit.model.problem
     method = (
         dataclasses.replace(fit.method, start_params=None)
         if isinstance(fit.method, M)

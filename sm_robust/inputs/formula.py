@@ -125,7 +125,8 @@ class Design:
             return plain_column(column, self.roles[name])
         own_codes, levels = pd.factorize(column)
         places = dtype.categories.get_indexer(pd.Index(levels, dtype=object))
-        codes, unseen = np.append(places, -1)[own_codes], list(levels[places < 0])
+        codes = np.append(places, -1)[own_codes]
+        unseen = list(levels[places < 0])
         if unseen and strict:
             raise ValueError(f"The fit saw no rows of {name!r} with the levels {listed(unseen)}.")
         return pd.Series(pd.Categorical.from_codes(codes, dtype=dtype), column.index)

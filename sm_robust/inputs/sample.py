@@ -157,14 +157,16 @@ def from_arrays(endog: Any, exog: Any, missing: str, given_weights: dict[str, An
     if len(indexes) == 2 and not indexes[0].equals(indexes[1]):
         raise ValueError("The indices of endog and exog are not aligned. Give both the same index.")
     index = indexes[0] if indexes else None
-    y_name, names = (_names(endog) or ["y"])[0], _names(exog) or _default_names(x)
+    y_name = (_names(endog) or ["y"])[0]
+    names = _names(exog) or _default_names(x)
     weights = checked_weights(given_weights, index, len(y))
     refuse_missing(missing, [])
     if all_finite(y) and all_finite(x) and all((column > 0).all() for column in weights.values()):
         return Sample(y, x, y_name, names, index, weights, len(y))
 
     absent = weightless_rows(weights, len(y))
-    table, labels = np.column_stack([y, x, *weights.values()]), [y_name, *names, *weights]
+    table = np.column_stack([y, x, *weights.values()])
+    labels = [y_name, *names, *weights]
     gaps = np.isnan(table) & ~absent[:, None]
     refuse_missing(missing, [labels[j] for j in np.flatnonzero(gaps.any(axis=0))])
     kept = ~absent & ~gaps.any(axis=1)

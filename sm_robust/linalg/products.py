@@ -46,7 +46,8 @@ def add_columns(target: Array, sign: float, columns: Array, factors: Array, star
     last, stop = len(factors) - 1, start + len(target)
     for j in range(0, last + 1, 4):
         x0, x1 = columns[j, start:stop], columns[min(j + 1, last), start:stop]
-        x2, x3 = columns[min(j + 2, last), start:stop], columns[min(j + 3, last), start:stop]
+        x2 = columns[min(j + 2, last), start:stop]
+        x3 = columns[min(j + 3, last), start:stop]
         b0, b1 = sign * factors[j], sign * factors[j + 1] if j + 1 <= last else 0.0
         b2 = sign * factors[j + 2] if j + 2 <= last else 0.0
         b3 = sign * factors[j + 3] if j + 3 <= last else 0.0
@@ -189,7 +190,9 @@ def _moments(columns: Array, start: int, values: Array) -> Array:
 @kernel
 def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None:
     """Copy out the rows that have weight, a tile at a time."""
-    tile, places, count = np.empty((len(columns) + 1, TILE + 8)), np.empty(TILE, np.intp), 0
+    tile = np.empty((len(columns) + 1, TILE + 8))
+    places = np.empty(TILE, np.intp)
+    count = 0
     for i in range(len(weights)):
         places[count], tile[-1, count] = start + i, weights[i]
         count += weights[i] != 0
@@ -236,12 +239,12 @@ def _fill_distances(
             for k in range(0, min(j + 3, p), 2):
                 m = min(k + 1, p - 1)
                 a, b = columns[k, low:high], columns[m, low:high]
-                a0, a1, a2 = _entry(root, j, k), _entry(root, j + 1, k), _entry(root, j + 2, k)
-                b0, b1, b2 = (
-                    _entry(root, j, k + 1),
-                    _entry(root, j + 1, k + 1),
-                    _entry(root, j + 2, k + 1),
-                )
+                a0 = _entry(root, j, k)
+                a1 = _entry(root, j + 1, k)
+                a2 = _entry(root, j + 2, k)
+                b0 = _entry(root, j, k + 1)
+                b1 = _entry(root, j + 1, k + 1)
+                b2 = _entry(root, j + 2, k + 1)
                 for i in range(len(tile)):
                     u, v = a[i], b[i]
                     z0[i] += a0 * u + b0 * v

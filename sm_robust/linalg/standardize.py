@@ -31,7 +31,8 @@ def centers_and_spreads(
     the rows. Its spread is the median of the deviations that are not zero, and 0 if it
     is constant.
     """
-    rows, p = slice(None) if every_row else frame_rows(len(table)), table.shape[1]
+    rows = slice(None) if every_row else frame_rows(len(table))
+    p = table.shape[1]
     sample = table[rows]
     ordered = np.empty((p + (last is not None), len(sample)))
     ordered[:p] = sample.T
@@ -50,7 +51,9 @@ def centers_and_spreads(
 @kernel
 def _describe(ordered: Array) -> tuple[Array, Array, Mask]:
     p, n = ordered.shape
-    centers, spreads, discrete = np.empty(p), np.empty(p), np.empty(p, np.bool_)
+    centers = np.empty(p)
+    spreads = np.empty(p)
+    discrete = np.empty(p, np.bool_)
     for j in range(p):
         x = ordered[j]
         center = x[(n - 1) // 2]

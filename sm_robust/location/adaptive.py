@@ -29,10 +29,8 @@ def _moments(rows: Array) -> tuple[Array, Array]:
     (u, units), n = _centred(rows), rows.shape[1]
     squares = u * u
     variances = np.where(units > 0, np.einsum("ki->k", squares) / n, 1.0)
-    third, fourth = (
-        np.einsum("ki,ki->k", squares, u) / n,
-        np.einsum("ki,ki->k", squares, squares) / n,
-    )
+    third = np.einsum("ki,ki->k", squares, u) / n
+    fourth = np.einsum("ki,ki->k", squares, squares) / n
     return third / variances**1.5, np.where(units > 0, fourth / variances**2, 3.0)
 
 

@@ -32,11 +32,9 @@ def _root(rows: Array, norm: RobustNorm, scale: float | None) -> Array:
     shifts, moving = np.zeros(len(rows)), np.arange(len(rows))
     for turn in range(2000):
         _, weights, slopes = terms(loss, u.ravel()).reshape(3, *u.shape)
-        pull, mass, slope = (
-            np.einsum("ki,ki->k", weights, u),
-            np.einsum("ki->k", weights),
-            np.einsum("ki->k", slopes),
-        )
+        pull = np.einsum("ki,ki->k", weights, u)
+        mass = np.einsum("ki->k", weights)
+        slope = np.einsum("ki->k", slopes)
         # Reweighting finds the root nearest the median, and Newton's steps finish it.
         newton = (np.abs(pull) < 0.02 * mass) & (slope > 0.3 * mass) & (turn < 50)
         steps = pull / np.maximum(np.where(newton, slope, mass), 1e-300)

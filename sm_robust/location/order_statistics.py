@@ -96,7 +96,8 @@ def hodges_lehmann(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
     """
 
     def estimate(rows: Array) -> Array:
-        pairs, halves = rows.shape[1] * (rows.shape[1] + 1) // 2, finite(rows) / 2
+        pairs = rows.shape[1] * (rows.shape[1] + 1) // 2
+        halves = finite(rows) / 2
         ranks = {(pairs - 1) // 2, pairs // 2}
         return np.mean([pair_order_statistics(halves, 1.0, rank) for rank in ranks], axis=0)
 

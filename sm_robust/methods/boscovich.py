@@ -90,7 +90,8 @@ class Boscovich(Method):
         beta, scale = np.zeros(problem.p), 1.0
         if self.norm is not None or not self._linear:
             vertex = regression_quantile(problem, 0.5)
-            beta, resid = vertex.beta, vertex_residuals(problem, vertex.beta, vertex)
+            beta = vertex.beta
+            resid = vertex_residuals(problem, vertex.beta, vertex)
             scale = residual_scale(resid, vertex) or float(np.abs(resid).mean())
             if scale <= problem.resolution:
                 return exact_solution(problem, beta)
@@ -220,7 +221,8 @@ class Boscovich(Method):
         details["symmetry"] = multiplier * math.sqrt(
             reach / max(details["multiplier_variance"], 1e-12)
         )
-        objective, pivots = self._objective(resid, scale), vertex.pivots if vertex else 1
+        objective = self._objective(resid, scale)
+        pivots = vertex.pivots if vertex else 1
         return Solution(
             beta, scale, objective, resid, weights, psi, slope, converged, pivots, details
         )

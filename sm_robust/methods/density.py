@@ -42,7 +42,8 @@ def off_basis(resid: Array, count: int) -> Array:
 def window_densities(resid: Array, p: int, q: float) -> Array:
     """Each row's share of Powell's (1991) estimate of f: is it within that window of quantiles?"""
     n, zeros = len(resid), np.flatnonzero(resid == 0)
-    share, slope = 2 * hall_sheather(n - p, q), sparsity(off_basis(resid, p), q)
+    share = 2 * hall_sheather(n - p, q)
+    slope = sparsity(off_basis(resid, p), q)
     inside = (np.abs(resid) <= share * slope / 2 * (1 + 1e-9)).astype(float)
     # p of the zeros are there by construction, so they get the mean share.
     inside[zeros] = 1 - (1 - share) * p / len(zeros)

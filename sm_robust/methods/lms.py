@@ -165,8 +165,6 @@ def _centred(problem: Problem, h: int, beta: Array) -> Array:
         ordered = np.sort(resid)
         window = ordered[shortest_window(ordered, h) :][:h]
         if window[-1] - window[0] < 2 * width * (1 - 1e-9):
-            beta, width = (
-                beta + (window[0] + window[-1]) / 2 * problem.shift,
-                (window[-1] - window[0]) / 2,
-            )
+            beta = beta + (window[0] + window[-1]) / 2 * problem.shift
+            width = (window[-1] - window[0]) / 2
     return LevelMoves(problem).centred(beta, width) if problem.has_dummies else beta

@@ -87,7 +87,8 @@ class LTS(Method):
             return exact_solution(problem, raw)
         has_constant = problem.constant is not None
         variance = objective / h * truncation_factor(h / n, 1)
-        beta, scale = raw, math.sqrt(variance) * lts_factor(False, n, p, has_constant, fraction)
+        beta = raw
+        scale = math.sqrt(variance) * lts_factor(False, n, p, has_constant, fraction)
         if self.reweight:
             weights = (np.abs(resid) <= CUT * scale).astype(float)
             beta = fit_subsets(problem.columns, problem.y, weights[None] > 0, raw)[0]

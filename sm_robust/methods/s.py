@@ -81,10 +81,8 @@ class S(Method):
             # Any bounded norm has its minima near the bisquare's, which is compiled.
             searched = loss_of(tuned(TukeyBiweight(), breakdown=self.breakdown))
         minima, rivals = ScaleSearch(searched, self.breakdown).run(rows.at_hand, rng)
-        rule, schedule = (
-            m_scale_rule(loss, self.breakdown, rows.n - rows.p),
-            Schedule(self.maxiter, self.tol),
-        )
+        rule = m_scale_rule(loss, self.breakdown, rows.n - rows.p)
+        schedule = Schedule(self.maxiter, self.tol)
 
         def finished(some: Minima) -> list[Descent]:
             pairs = zip(some.points, some.scales, strict=True)

@@ -26,10 +26,8 @@ def plot_covariance(result: Any, alpha: float, variables: tuple[Any, Any] | None
         raise ValueError(f"variables must be two of {names}; got {variables!r}.")
     pair = [names.index(name) for name in variables] if variables else [0, 1] * (len(names) == 2)
     figure, axes = new_figure(1, 1 + bool(pair))
-    robust, classical = (
-        visible(np.asarray(result.distances)),
-        np.asarray(result.classical_distances),
-    )
+    robust = visible(np.asarray(result.distances))
+    classical = np.asarray(result.classical_distances)
     flagged = np.asarray(result.pvalues(alpha)) < alpha
 
     ax, cut = axes[0, 0], np.sqrt(chdtri(len(names), 0.025))

@@ -14,8 +14,11 @@ def _panel(
     fit: Any, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str]
 ) -> Any:
     """Draw y, by default the residuals, with the outliers marked and the farthest labelled."""
-    ax, table, u = ax or new_figure()[1][0, 0], fit.outlier_table(alpha), _residuals(fit)
-    flagged, values = table["pvalue"].to_numpy() < alpha, u if y is None else y
+    ax = ax or new_figure()[1][0, 0]
+    table = fit.outlier_table(alpha)
+    u = _residuals(fit)
+    flagged = table["pvalue"].to_numpy() < alpha
+    values = u if y is None else y
     points(ax, x, values, flagged)
     if y is None:
         ax.axhline(0, color=GUIDE, linewidth=0.6)
@@ -109,7 +112,8 @@ def fitted_lines(fits: Mapping[str, Any], ax: Any = None) -> Any:
     varying = np.flatnonzero(np.ptp(model.exog, axis=0) > 0)
     if len(varying) != 1 or any(fit.model.exog.shape != model.exog.shape for fit in fits.values()):
         raise ValueError("fitted_lines needs fits of one regressor, to the same rows.")
-    x, ax = model.exog[:, varying[0]], ax or new_figure(size=(6.0, 4.0))[1][0, 0]
+    x = model.exog[:, varying[0]]
+    ax = ax or new_figure(size=(6.0, 4.0))[1][0, 0]
     robust = [fit for fit in fits.values() if hasattr(fit, "outlier_table")]
     table = robust[-1].outlier_table() if robust else None
     flagged = np.zeros(len(x), dtype=bool) if table is None else table["pvalue"].to_numpy() < 0.05

@@ -73,19 +73,18 @@ def pair_order_statistics(rows: Array, sign: float, rank: int) -> Array:
     """
     n, skip, found = rows.shape[1], int(sign < 0), np.empty(len(rows))
     room, pairs = max(2 * n, 2000), (n - skip) * (n - skip + 1) // 2
-    left, right, ends, listed = (
-        np.empty(n, np.intp),
-        np.empty(n, np.intp),
-        np.empty(n, np.intp),
-        np.empty(room + 1),
-    )
+    left = np.empty(n, np.intp)
+    right = np.empty(n, np.intp)
+    ends = np.empty(n, np.intp)
+    listed = np.empty(room + 1)
     for k in range(len(rows)):
         x, below, above, settled = rows[k], 0, pairs, False
         for i in range(n):
             left[i], right[i] = i + skip, n
         while above - below > room and not settled:
             count = _gather(x, sign, left, right, (above - below) // (room // 8) + 1, listed)
-            place, margin = (rank - below) / (above - below) * count, 0.7 * math.sqrt(count)
+            place = (rank - below) / (above - below) * count
+            margin = 0.7 * math.sqrt(count)
             for upper in (False, True):
                 spot = int(min(max(place + margin if upper else place - margin, 0), count - 1))
                 cut = found[k] = select_pair(listed[:count], spot)[0]

@@ -90,7 +90,8 @@ def tau(
     """
 
     def estimate(rows: Array) -> Array:
-        deviations, n = ordered.finite(rows) - ordered.medians(rows)[:, None], rows.shape[1]
+        deviations = ordered.finite(rows) - ordered.medians(rows)[:, None]
+        n = rows.shape[1]
         mads = ordered.median_deviations(deviations)
         u = ordered.in_units(deviations, mads)
         weights = np.maximum(1 - (u / 4.5) ** 2, 0) ** 2

@@ -159,7 +159,8 @@ def _descend(
 ) -> tuple[float, int, bool, float]:  # fmt: skip
     """Move `beta` in place. Returns the scale, the steps, convergence and the last pivot."""
     gradient, step, trial = room.vectors[0], room.vectors[1], room.vectors[2]
-    resid, spare = residuals_into(columns, y, beta, room.resid), room.trial_resid
+    resid = residuals_into(columns, y, beta, room.resid)
+    spare = room.trial_resid
     if estimate_first:
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
     damping = 0.0 if schedule.newton_below == math.inf else 1.0
@@ -193,7 +194,8 @@ def _descend(
         # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
         setbacks += damping == 0 and shrink > 0.9
         # So short a step leaves the Hessian as it was.
-        last_gain, settled = gain, damping == 0 and shrink < 0.5 and gain < 1e-8 * len(y)
+        last_gain = gain
+        settled = damping == 0 and shrink < 0.5 and gain < 1e-8 * len(y)
         if setbacks > 12:
             damping = 1.0
         elif gain < schedule.newton_below**2:

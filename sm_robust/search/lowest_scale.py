@@ -53,11 +53,9 @@ class ScaleSearch(Search[Rows]):
             # A smaller sample ranks the minima only to within its own noise.
             minima = self.distinct(minima, others)
             near = minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3
-            minima, others, sample = (
-                self.advance(rows, minima[near], Effort.CONVERGE),
-                others[:0],
-                rows,
-            )
+            minima = self.advance(rows, minima[near], Effort.CONVERGE)
+            others = others[:0]
+            sample = rows
         if sample.has_dummies:
             minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
         minima = self._explore(sample, minima)

@@ -52,7 +52,9 @@ def minimax(
     resid = residuals(columns, y, beta)
     reach = 30 * _largest(resid, marks)[1]
     # The first support is artificial: a large simplex around the start.
-    inverse, point, entering = np.empty((p + 1, p + 1)), np.zeros(p + 1), np.ones(p + 1)
+    inverse = np.empty((p + 1, p + 1))
+    point = np.zeros(p + 1)
+    entering = np.ones(p + 1)
     for k in range(p + 1):
         support[k] = -1
         for j in range(p + 1):
@@ -102,7 +104,8 @@ def wander(
     sizes = _sizes(columns, y, beta)
     width = select_size(sizes, h - 1)
     for _ in range(trials):
-        trial, size = beta.copy(), 3 * width * step_size(n, stream) * math.sqrt(n / p)
+        trial = beta.copy()
+        size = 3 * width * step_size(n, stream) * math.sqrt(n / p)
         for j in range(p):
             add_multiple(trial, size * (uniform(stream) - 0.5), root[j])
         sizes = _sizes(columns, y, trial)
@@ -117,7 +120,8 @@ def wander(
 def narrow(columns: Array, y: Array, h: int, beta: Array, swaps: int) -> float:
     """Fit the strip of `beta`'s rows, and try `swaps` times to let a supporting row go."""
     p = len(beta)
-    support, trial_support = np.empty(p + 1, np.intp), np.empty(p + 1, np.intp)
+    support = np.empty(p + 1, np.intp)
+    trial_support = np.empty(p + 1, np.intp)
     sizes = _sizes(columns, y, beta)
     marks, fitted = smallest_marks(_untied(sizes.copy()), h), beta.copy()
     start = _largest(sizes, marks)[1]

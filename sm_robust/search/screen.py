@@ -35,8 +35,11 @@ def _screen(
     columns: Array, y: Array, c: float, total: float, resolution: float, betas: Array
 ) -> Array:
     p, n = columns.shape
-    tile, pairs = min(len(betas), max(TILE_ENTRIES // n, 16)), p * (p + 1) // 2
-    table, products, factor = np.empty((n, p)), np.empty((n, pairs)), np.empty((p, p))
+    tile = min(len(betas), max(TILE_ENTRIES // n, 16))
+    pairs = p * (p + 1) // 2
+    table = np.empty((n, p))
+    products = np.empty((n, pairs))
+    factor = np.empty((p, p))
     resid, weights = np.empty((tile, n)), np.empty((tile, n))
     grams, steps = np.empty((tile, pairs)), np.empty((tile, p))
     reaches, changes = np.empty(len(betas)), np.empty(tile)

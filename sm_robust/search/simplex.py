@@ -47,11 +47,9 @@ def _weighted_crossing(times: Array, weights: Array, rows: Indices, count: int, 
     found = -1
     while count > 0:
         a, b, c = times[0], times[count // 2], times[count - 1]
-        cut, before, at = (
-            min(a, b, c) if count > 40 else max(min(a, b), min(max(a, b), c)),
-            0.0,
-            0.0,
-        )
+        cut = min(a, b, c) if count > 40 else max(min(a, b), min(max(a, b), c))
+        before = 0.0
+        at = 0.0
         for i in range(count):
             before += weights[i] if times[i] < cut else 0.0
             at += weights[i] if times[i] == cut else 0.0
@@ -119,9 +117,12 @@ def _pivot(
         for k in range(p):
             if basis[k] >= 0:
                 along[basis[k]] = 0.0
-        tiny, count = 1e-11 * math.sqrt(dot(inverse[slot], inverse[slot])), np.uintp(0)
+        tiny = 1e-11 * math.sqrt(dot(inverse[slot], inverse[slot]))
+        count = np.uintp(0)
         for i in range(n):
-            times[count], weights[count], rows[count] = resid[i] / along[i], abs(along[i]), i
+            times[count] = resid[i] / along[i]
+            weights[count] = abs(along[i])
+            rows[count] = i
             count += np.uintp((abs(along[i]) > tiny) & ((resid[i] < 0) == (along[i] < 0)))
         row = _weighted_crossing(times, weights, rows, np.intp(count), need * (1 - 1e-13))  # type: ignore[arg-type]
         if row < 0:
@@ -188,7 +189,9 @@ def _residual_size(rows: Rows, beta: Array) -> float:
 
 def _from_start(rows: Rows, q: float, beta: Array, size: float) -> Vertex:
     """Solve on the rows near `beta`, and check that the others kept their signs."""
-    n, band, resid = rows.n, _band_size(rows), residuals(rows.columns, rows.y, beta)
+    n = rows.n
+    band = _band_size(rows)
+    resid = residuals(rows.columns, rows.y, beta)
     # Roots of these fractions are all different, and no linear function of the row.
     shake = np.arange(n) * 0.7548776662466927
     shake -= np.floor(shake)
@@ -233,8 +236,11 @@ def _on_band(
     inside, p = np.flatnonzero(near), rows.p
     duals = np.where(resid < 0, q - 1, q)
     duals[inside] = 0.0
-    pull, columns = moments(rows.columns, duals) + tilt, rows.columns.take(inside, axis=1)
-    basis, inverse, own = np.full(p, -1, dtype=np.intp), np.eye(p), np.empty(len(inside))
+    pull = moments(rows.columns, duals) + tilt
+    columns = rows.columns.take(inside, axis=1)
+    basis = np.full(p, -1, dtype=np.intp)
+    inverse = np.eye(p)
+    own = np.empty(len(inside))
     current, status, total = resid[inside], UNFINISHED, 0
     # Each call is short, so that Ctrl-C is heard.
     most = max(int(2e9 / (len(inside) * p)), 1)

@@ -88,6 +88,7 @@ def _swept_starts(rows: Rows, rng: np.random.Generator) -> Array:
     )
     for slope in slopes[np.argsort(spreads)[: min(affordable(rows, 40) // 10, 10)], 1:]:
         beta = np.empty(rows.p)
-        beta[~discrete], beta[discrete] = slope, on_dummies(residuals(others, rows.y, slope))
+        beta[~discrete] = slope
+        beta[discrete] = on_dummies(residuals(others, rows.y, slope))
         starts.append(beta)
     return np.array(starts)

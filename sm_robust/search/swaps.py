@@ -121,7 +121,8 @@ def best_swap(
     the MCD's ratio from below, and LTS's nearly, so few pairs need to be tried.
     """
     inverse, lever, last, direction, change, near = state
-    n, unit = len(marks), 1 / math.sqrt(inverse[-1, -1]) if regression else 0.0
+    n = len(marks)
+    unit = 1 / math.sqrt(inverse[-1, -1]) if regression else 0.0
     for i in range(n):
         square = (last[i] * unit) ** 2
         alone = square / max(1 + (1 - 2 * marks[i]) * (lever[i] - square), 1e-7)
