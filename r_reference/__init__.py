@@ -34,6 +34,6 @@ def check(result: Any, data: Any = None) -> Report:
     result = getattr(result, "_results", result)
     if not isinstance(result, RLMResults):
         raise TypeError(f"check takes a result of sm_robust; got {type(result).__name__}.")
-    if result.method.name not in checks.BY_NAME:
+    if result.method.name.lower() not in checks.BY_NAME:
         raise NotImplementedError(f"There is no R check for the {result.method.name} estimate.")
-    return checks.BY_NAME[result.method.name](result)
+    return checks.BY_NAME[result.method.name.lower()](result)

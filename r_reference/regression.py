@@ -10,7 +10,8 @@ from statsmodels.stats.sandwich_covariance import kernel_dict
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
 from sm_robust import RLMResults
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
+from sm_robust.methods.base import INFLATED
 
 # R's solvers lose digits beyond these sizes.
 ORDINARY = 1e4
@@ -20,7 +21,7 @@ GROSS = 1e7
 FOLLOWED = 1e12
 
 
-class Comparison:
+class RegressionCheck:
     """A fit, its data in the form that R can solve, and the report so far.
 
     R's coefficients b stand for `offset + units * (mixing @ b)`.
@@ -134,7 +135,11 @@ class Comparison:
         source: str | None = None,
         objective_tolerance: float = TOLERANCE,
     ) -> Report:
-        """Compare all that R's answer holds."""
+        """Compare all that R's answer holds.
+
+        It must have `coefficients`, `scale` and `objective`. Standard errors come from an
+        entry named after the `cov_type`, or else from the rows' `weights`, `psi` and `slope`.
+        """
         fit, compare, source = self.fit, self.report.compare, source or self.peer
         errors, errors_source = self._errors(answer, source)
         floor = self.natural if errors is None else np.minimum(errors, self.natural)
@@ -188,7 +193,7 @@ class Comparison:
                 **rows,
             )
             covariance, source = sandwich["cov"], EQUATION
-            if cov_type in ("HC4", "cluster", "HAC"):
+            if cov_type in INFLATED:
                 covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
         elif cov_type == "none" or self.fit.exact_fit:
             return None, source

@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr
 
 from sm_robust import plots
-from sm_robust.inference import modified, outliers, selection
+from sm_robust.inference import modified, outliers, rsquared, selection
 from sm_robust.inference.bootstrap import Bootstrap, replicate_changes
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.influence import Influence
 from sm_robust.inference.rivals import Rival, rivals_of
 from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.methods import Method
+from sm_robust.methods.boscovich import symmetry_pvalue
+from sm_robust.options import Seed
 from sm_robust.plots.residuals import plot_residual_array
 
 
@@ -48,9 +49,9 @@ class Analysis:
         )
 
     @cached_property
-    def _leverage(self) -> tuple[Array, float]:
+    def _regressor_distances(self) -> tuple[Array, float]:
         problem = self.model.problem
-        distances, limit = outliers.robust_leverage(problem.exog[:, ~problem.aliased])
+        distances, limit = outliers.regressor_distances(problem.exog[:, ~problem.aliased])
         return self.model.sample.collapse(distances), limit
 
     def outlier_table(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -58,7 +59,7 @@ class Analysis:
         return outliers.outlier_frame(
             self.resid,
             self.weights,
-            self._leverage,
+            self._regressor_distances,
             self._outlier_pvalues,
             self.model.sample.labels,
             alpha,
@@ -91,9 +92,7 @@ class Analysis:
         self._detail("rival_ratios", "MM and S fits", "rivals")
         return rivals_of(self)
 
-    def bootstrap(
-        self, replicates: int | None = None, rng: int | np.random.Generator | None = 0
-    ) -> Bootstrap:
+    def bootstrap(self, replicates: int | None = None, rng: Seed = 0) -> Bootstrap:
         """Replicates of the coefficients, with their `bse` and percentile `conf_int()`.
 
         MM and S use the fast and robust bootstrap, 2,000 times by default. The other
@@ -116,7 +115,7 @@ class Analysis:
 
         For L1 and Boscovich it is 1 less the objective's share of that of a constant alone.
         """
-        return selection.rsquared(self)
+        return rsquared.rsquared(self)
 
     @property
     def rsquared_adj(self) -> float:
@@ -153,6 +152,7 @@ class Analysis:
     @property
     def leverage_weights(self) -> Any:
         """The weights that a GM-estimate gave to the rows' regressors."""
+        _ = self.model.problem  # It says so if the rows were removed.
         return self._by_row(self._detail("leverage_weights", "Mallows and Schweppe fits"))
 
     def symmetry_test(self) -> TestResult:
@@ -162,7 +162,7 @@ class Analysis:
                 "The symmetry test needs method='boscovich', and residuals that are not all 0."
             )
         z = self.details["symmetry"]
-        return TestResult("the errors' mean is their median", z, 2 * float(ndtr(-abs(z))), "normal")
+        return TestResult("the errors' mean is their median", z, symmetry_pvalue(z), "normal")
 
     def modified_terms(self) -> list[Any]:
         """The terms that `modified_resid` chooses, in the order chosen."""

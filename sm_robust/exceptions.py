@@ -1,4 +1,4 @@
-"""The warnings that a fit can give. Each is repeated in its summary."""
+"""The warnings that a fit can give."""
 
 from statsmodels.tools.sm_exceptions import ConvergenceWarning, ModelWarning
 

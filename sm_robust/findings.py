@@ -54,9 +54,7 @@ def findings_of(fit: Any, solution: Solution | None) -> list[Finding]:
 def _has_central_levels(fit: Any) -> bool:
     """Whether there are dummies, and the fit should run through the middle of each level."""
     problem = fit.model.problem
-    return getattr(fit.method, "quantile", 0.5) == 0.5 and problem.discrete.sum() > (
-        problem.constant is not None
-    )
+    return fit.method.quantile == 0.5 and problem.discrete.sum() > (problem.constant is not None)
 
 
 def _exact_fit(fit: Any) -> str:

@@ -19,12 +19,13 @@ from sm_robust import methods, storage
 from sm_robust.inference.covariance import checked_cov_type, group_codes
 from sm_robust.inputs.formula import Design, callers_environment, from_formula
 from sm_robust.inputs.sample import Sample, from_arrays, refuse_size
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
+from sm_robust.options import Seed
 from sm_robust.results import RLMResults
-from sm_robust.search.descent import least_squares
+from sm_robust.search.least_squares import least_squares
 
 
 class RLM(stock.RLM):
@@ -159,7 +160,7 @@ class RLM(stock.RLM):
         if design is not None:
             self.formula = self.data.formula = design.formula
             self.data.frame = design.frame
-            if (terms := storage.terms_of(design, sample.names)) is not None:
+            if (terms := design.terms_for(sample.names)) is not None:
                 # statsmodels 0.14 reads the first name, and 0.15 the second.
                 self.data.design_info = self.data.model_spec = terms
 
@@ -199,7 +200,7 @@ class RLM(stock.RLM):
         cov: str | None = None, update_scale: bool | None = None, conv: str | None = None,
         start_params: Any = None, start_scale: float | None = None, *,
         cov_type: str | None = None, cov_kwds: dict[str, Any] | None = None,
-        use_t: bool | None = None, rng: int | np.random.Generator | None = 0, init: None = None,
+        use_t: bool | None = None, rng: Seed = 0, init: None = None,
     ) -> stock.RLMResultsWrapper:  # fmt: skip
         """Fit the model.
 
@@ -295,12 +296,8 @@ def chosen_method(method: str | methods.Method | None, norm: RobustNorm | None) 
 
 def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:
     """The method, with its options by row cut down to the rows of the sample."""
-    options = {name: getattr(method, name) for name in method.row_options}
-    matched = {
-        name: sample.matching(value, index, name)
-        for name, value in options.items()
-        if np.ndim(value)
-    }
+    options = method.options_by_row()
+    matched = {name: sample.matching(value, index, name) for name, value in options.items()}
     return dataclasses.replace(method, **matched) if matched else method
 
 
@@ -323,6 +320,6 @@ def with_options(method: methods.Method, **keywords: Any) -> methods.Method:
 def _spans_constant(problem: Problem) -> bool:
     if problem.constant is not None:
         return True
-    ones = problem.level
+    ones = problem.ones
     misses = residuals(problem.columns, ones, least_squares(problem.columns, ones))
     return bool(np.abs(misses).max() < 1e-8)

@@ -12,10 +12,11 @@ from statsmodels.robust import robust_linear_model as stock
 from sm_robust import storage
 from sm_robust.analysis import Analysis
 from sm_robust.findings import Finding, findings_of
-from sm_robust.inference.covariance import HUBER, covariance_root
+from sm_robust.forgetting import forget_rows
+from sm_robust.inference.covariance import HUBER_COV_TYPES, covariance_root
 from sm_robust.inference.prediction import prediction
 from sm_robust.inputs.tables import as_floats, from_polars
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.methods import Method, Solution
 from sm_robust.summary import summary, summary2
 
@@ -92,7 +93,10 @@ class RLMResults(Analysis, stock.RLMResults):
     ) -> None:
         problem, method = self.model.problem, self.method
         self.cov = self.cov_type = cov_type
-        self.cov_kwds, self.use_t = cov_kwds, cov_type not in HUBER if use_t is None else use_t
+        self.cov_kwds, self.use_t = (
+            cov_kwds,
+            cov_type not in HUBER_COV_TYPES if use_t is None else use_t,
+        )
         if cov_type == "cluster" and cov_kwds.get("df_correction") is not False:
             self.df_resid_inference = float(cov_kwds["groups"].max(axis=0).min())
         self.cov_root = problem.mapped_root(root)
@@ -153,7 +157,7 @@ class RLMResults(Analysis, stock.RLMResults):
     def _new_rows(self, exog: Any, transform: bool) -> Any:
         exog, names = from_polars(exog), self.model.exog_names
         if transform and self.model.design is not None:
-            return storage.usable(self.model.design).new_rows(exog, names)
+            return self.model.design.new_rows(exog, names)
         if isinstance(exog, pd.DataFrame):
             by_name = (
                 self.model.sample.index is not None
@@ -240,7 +244,7 @@ class RLMResults(Analysis, stock.RLMResults):
         # statsmodels 0.14 blanks these too, though they need no rows.
         for name in ("tvalues", "pvalues"):
             self._cache.pop(name, None)
-        storage.forget_rows(self)
+        forget_rows(self)
 
     @cached_property
     def solution(self) -> Solution:

@@ -9,9 +9,10 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sm_robust import covariance
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.methods import Method
 from sm_robust.model import RLM
+from sm_robust.options import check_choice
 
 __all__ = ["RobustCovariance", "RobustRegressor"]
 
@@ -66,10 +67,7 @@ class RobustCovariance(EmpiricalCovariance):
         self.method, self.random_state = method, random_state
 
     def fit(self, X: Any, y: Any = None) -> "RobustCovariance":
-        if self.method not in ("hybrid", "mcd", "mve", "s", "mm"):
-            raise ValueError(
-                f"method must be 'hybrid', 'mcd', 'mve', 's' or 'mm'; got {self.method!r}."
-            )
+        check_choice("method", self.method, ("hybrid", "mcd", "mve", "s", "mm"))
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         result = self.result_ = getattr(covariance, self.method)(X, rng=self.random_state)
         self.location_, self.covariance_ = result.location, result.covariance

@@ -1,8 +1,8 @@
 """What a saved fit holds: plain values in the user's units, under a format number.
 
 A pickle of a fit names only `sm_robust.RLM`, `sm_robust.RLMResults`, statsmodels'
-wrapper, NumPy's arrays and the user's own classes. Every later release must
-open it, so a change to these dictionaries needs a new number and a migration.
+wrapper, norms and scales, NumPy's arrays and the user's own classes. Every later release
+must open it, so a change to these dictionaries needs a new number and a migration.
 """
 
 import contextlib
@@ -14,14 +14,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import patsy
 from statsmodels.robust.norms import RobustNorm
 from statsmodels.robust.scale import HuberScale
 
 from sm_robust import exceptions, methods
 from sm_robust.findings import Finding
 from sm_robust.inputs.formula import Design
-from sm_robust.inputs.roles import Role
 from sm_robust.inputs.sample import Sample
 from sm_robust.methods import Method, Solution
 
@@ -123,70 +121,8 @@ def restored_solution(fit: Any) -> Solution:
     )
 
 
-def forget_rows(fit: Any) -> None:
-    """Leave the fit and its model with what prediction and the summary need."""
-    model = fit.model
-    for name in ("solution", "_outlier_pvalues", "_leverage"):
-        vars(fit).pop(name, None)
-    fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}
-    fit.details = {
-        name: value for name, value in fit.details.items() if not isinstance(value, np.ndarray)
-    }
-    by_row = {name: "mve" for name in fit.method.row_options if np.ndim(getattr(fit.method, name))}
-    fit.method = model.method = dataclasses.replace(fit.method, **by_row)
-    fit.weights = fit.resid = fit.sresid = fit._stored_solution = None
-    forget_model_rows(model)
-
-
-def forget_model_rows(model: Any) -> None:
-    sample = model.sample
-    model.given_index = None
-    model.var_weights = None
-    model.freq_weights = None
-    vars(model).pop("problem", None)
-    model.sample = dataclasses.replace(
-        sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
-        index=None if sample.index is None else pd.RangeIndex(0),
-    )  # fmt: skip
-    design = model.design
-    # Splines and computed factors learn from the rows each time that they are loaded.
-    if design and not any(
-        design.roles[name] & {Role.STATEFUL, Role.LABEL} for name in design.frame
-    ):
-        bare = dataclasses.replace(design, frame=design.frame.iloc[:0].copy())
-        if terms_of(bare, sample.names) is not None:
-            model.design, model.data.frame = bare, bare.frame
-
-
-def terms_of(design: Design, names: list[str]) -> patsy.DesignInfo | None:
-    """patsy's description of the named columns, or None if the formula no longer gives them."""
-    try:
-        info = design.infos[1]
-    except patsy.PatsyError:
-        return None
-    if info.column_names == names:
-        return info
-    if not set(names) <= set(info.column_names):
-        return None
-    return info.subset(
-        [term for term in info.term_names if term in names or term not in info.column_names]
-    )
-
-
-def usable(design: Design) -> Design:
-    """The design, if its formula can be evaluated here."""
-    try:
-        _ = design.infos
-    except patsy.PatsyError as error:
-        raise ValueError(
-            f"The formula {design.formula!r} uses a function that could not be saved or imported. "
-            "Add it to fit.model.design.namespace, or pass a design matrix with transform=False."
-        ) from error
-    return design
-
-
 def _pack_method(method: Method) -> dict[str, Any]:
-    """A method by name and options. An option that cannot be pickled is kept by name."""
+    """A method by name and options. Of a function, only the name is kept."""
     options = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
     if type(method) not in methods.BY_NAME.values():
         return {"own": method}

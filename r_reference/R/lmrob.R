@@ -57,7 +57,9 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, star
   }
   s_beta <- if (is.null(start)) robustbase::lmrob.S(x, y, control)$coefficients else start
   scale <- scale_at(s_beta)
-  if (scale == 0) {
+  # An S-estimate that gives no weight to any row off its plane is an exact fit too.
+  flat <- is.null(psi) && !is.null(start) && sum(abs(y - x %*% start) > 1e-9 * scale) <= breakdown * (nrow(x) - ncol(x))
+  if (scale == 0 || flat) {
     return(list(coefficients = s_beta, scale = 0, objective = 0))
   }
   s_beta <- descend(s_beta, scale, chi)

@@ -61,14 +61,32 @@ boscovich_fit <- function(x, y, start) {
   p <- ncol(x)
   a <- colSums(x)
   beta <- a * sum(y) / sum(a^2)
-  signs <- sign(y - x %*% beta)
-  if (p > 1) {
-    free <- qr.Q(qr(a), complete = TRUE)[, -1, drop = FALSE]
-    fit <- simplex(x %*% free, drop(y - x %*% beta), 0.5)
-    beta <- beta + drop(free %*% fit$coefficients)
-    signs <- 2 * fit$dual - 1
+  # An orthogonal basis would leave rounding error where rows of dummies should be zero.
+  j <- which.max(abs(a))
+  free <- diag(p)[, -j, drop = FALSE]
+  free[j, ] <- -a[-j] / a[j]
+  solved <- function(slack) {
+    beta <- beta + a * slack / sum(a^2)
+    r <- drop(y - x %*% beta)
+    if (p == 1) {
+      return(list(beta = beta, signs = sign(r)))
+    }
+    fit <- simplex(x %*% free, r, 0.5)
+    list(beta = beta + drop(free %*% fit$coefficients), signs = 2 * fit$dual - 1)
   }
-  multiplier <- -sum(crossprod(x, signs) * a) / sum(a^2)
+  multiplier_of <- function(signs) -sum(crossprod(x, signs) * a) / sum(a^2)
+  fit <- solved(0)
+  signs <- fit$signs
+  sizes <- abs(drop(y - x %*% fit$beta))
+  # With ties a range of multipliers may hold. Take the one nearest zero.
+  if (qr(x[sizes < 1e-9 * mean(sizes), , drop = FALSE])$rank == p && any(sizes > 0)) {
+    ends <- sapply(c(-1e-7, 1e-7) * sum(sizes), function(slack) solved(slack)$signs)
+    m <- apply(ends, 2, multiplier_of)
+    share <- if (m[1] == m[2]) 0 else min(max(m[1] / (m[1] - m[2]), 0), 1)
+    signs <- drop(ends %*% c(1 - share, share))
+  }
+  beta <- fit$beta
+  multiplier <- multiplier_of(signs)
   # Another solution must meet the constraint, so it is put back on it.
   if (!is.null(start)) beta <- start + a * sum(y - x %*% start) / sum(a^2)
   r <- drop(y - x %*% beta)

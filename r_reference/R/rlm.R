@@ -40,6 +40,12 @@ rlm_fit <- function(x, y, norm, k2, start) {
   if (fit$s < 1e-9 * max(mad(y), median(abs(y)))) {
     return(list(coefficients = coef(fit), scale = 0, objective = 0))
   }
+  # With ties the scale can fall towards 0 more slowly than rlm has steps for.
+  near <- abs(y - x %*% coef(fit)) < 20 * fit$s
+  plane <- lm.fit(x[near, , drop = FALSE], y[near])
+  if (!fit$converged && max(abs(plane$residuals)) < 1e-9 * fit$s + 1e-13 * max(abs(y[near])) && plane$rank == ncol(x)) {
+    return(list(coefficients = plane$coefficients, scale = 0, objective = 0))
+  }
   if (is.null(k2)) {
     return(m_record(x, y, coef(fit), fit$s / ratio, norm))
   }

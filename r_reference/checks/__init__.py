@@ -11,13 +11,13 @@ from r_reference.checks.trimmed import check_lms, check_lts
 from r_reference.report import Report
 
 BY_NAME: dict[str, Callable[[Any], Report]] = {
-    "MM": check_lmrob,
-    "S": check_lmrob,
-    "M": check_rlm,
-    "LTS": check_lts,
-    "LMS": check_lms,
-    "Mallows": check_gm,
-    "Schweppe": check_gm,
-    "L1": check_l1,
-    "Boscovich": check_boscovich,
+    "mm": check_lmrob,
+    "s": check_lmrob,
+    "m": check_rlm,
+    "lts": check_lts,
+    "lms": check_lms,
+    "mallows": check_gm,
+    "schweppe": check_gm,
+    "l1": check_l1,
+    "boscovich": check_boscovich,
 }

@@ -12,7 +12,7 @@ from sm_robust.covariance import CovarianceResults
 GROSS = 1e5
 
 
-class Comparison:
+class CovarianceCheck:
     """A result, its standardised data as R gets them, and the report so far."""
 
     def __init__(self, result: CovarianceResults, peer: str) -> None:
@@ -99,7 +99,7 @@ class Comparison:
 
 
 def _mcd(result: CovarianceResults) -> Report:
-    comparison = Comparison(result, "covMcd")
+    comparison = CovarianceCheck(result, "covMcd")
     details, n = comparison.details, result.nobs
     options = {
         "h": details["h"],
@@ -123,7 +123,7 @@ def _mcd(result: CovarianceResults) -> Report:
 
 
 def _mve(result: CovarianceResults) -> Report:
-    comparison = Comparison(result, "CovMve and cov.mve")
+    comparison = CovarianceCheck(result, "CovMve and cov.mve")
     details, (n, p) = comparison.details, comparison.x.shape
     every_class = details.get("ellipsoids", "all") == "all"
     if p > 1 and details["h"] == (n + p + 1) // 2:
@@ -143,7 +143,7 @@ def _mve(result: CovarianceResults) -> Report:
 
 def _smooth(result: CovarianceResults) -> Report:
     peer = "CovMMest" if result.method == "MM" else "CovSest"
-    comparison = Comparison(result, peer)
+    comparison = CovarianceCheck(result, peer)
     details, (n, p) = comparison.details, comparison.x.shape
     options = {
         "rocke": details.get("norm") == "rocke", "breakdown": details["breakdown"],
@@ -161,7 +161,7 @@ def _smooth(result: CovarianceResults) -> Report:
 
 
 def _hybrid(result: CovarianceResults) -> Report:
-    comparison = Comparison(result, "its equations in R")
+    comparison = CovarianceCheck(result, "its equations in R")
     comparison.report.notes.append(
         "R has no hybrid. It solved the smooth step's equations from our solution."
     )
@@ -169,7 +169,7 @@ def _hybrid(result: CovarianceResults) -> Report:
 
 
 def _exact_fit(result: CovarianceResults) -> Report:
-    comparison = Comparison(result, "its hyperplane in R")
+    comparison = CovarianceCheck(result, "its hyperplane in R")
     slopes = np.asarray(result.hyperplane)[:-1]
     constant = np.asarray(result.hyperplane)[-1]
     normal = np.append(slopes * comparison.spreads, constant + slopes @ comparison.centers)

@@ -10,11 +10,11 @@ from r_reference import session
 from r_reference.checks.covariance import check_covariance
 from r_reference.checks.trimmed import check_lms
 from r_reference.norms import in_r
-from r_reference.regression import Comparison
+from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust.covariance import CovarianceResults
 from sm_robust.covariance.leverage import UNSEEN, regressor_scatter, unseen_sizes
-from sm_robust.inference.modified import columns_of
+from sm_robust.inference.model_terms import columns_of
 from sm_robust.inputs.variables import complete_rows
 
 
@@ -22,7 +22,7 @@ def check_gm(fit: smr.RLMResults) -> Report:
     if fit.exact_fit:
         return check_lms(_start(fit))
     method: Any = fit.method
-    comparison, start = Comparison(fit, "Velilla's equations"), _start(fit)
+    comparison, start = RegressionCheck(fit, "Velilla's equations"), _start(fit)
     report, v = comparison.report, fit.details["leverage_weights"]
     if isinstance(method.start, smr.methods.LMS):
         report.include("start", check_lms(start))
@@ -53,7 +53,7 @@ def _start(fit: Any) -> smr.RLMResults:
     )
 
 
-def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> None:
+def _check_leverage(comparison: RegressionCheck, estimator: str, v: np.ndarray) -> None:
     exog = comparison.fit.model.problem.exog[:, comparison.kept]
     found = regressor_scatter(exog, estimator, np.random.default_rng(0))
     seen = np.empty(0, np.intp) if found is None else found[1]
@@ -78,7 +78,7 @@ def _check_leverage(comparison: Comparison, estimator: str, v: np.ndarray) -> No
         comparison.report.compare("leverage weights", v, theirs, EQUATION, floor=1.0)
 
 
-def _check_modified(comparison: Comparison, answer: dict[str, Any]) -> None:
+def _check_modified(comparison: RegressionCheck, answer: dict[str, Any]) -> None:
     fit, model = comparison.fit, comparison.fit.model
     if comparison.clipped:
         return
@@ -86,7 +86,7 @@ def _check_modified(comparison: Comparison, answer: dict[str, Any]) -> None:
     columns = np.cumsum(comparison.kept)[
         [j for j in columns_of(model, terms) if comparison.kept[j]]
     ]
-    roots = model.problem.level
+    roots = model.problem.ones
     theirs = session.call(
         "modified_residuals",
         x=comparison.x,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from r_reference.norms import in_r
-from r_reference.regression import Comparison
+from r_reference.regression import RegressionCheck
 from r_reference.report import Report
 from sm_robust import RLMResults, methods
 
@@ -18,7 +18,7 @@ def check_lmrob(fit: RLMResults) -> Report:
         raise NotImplementedError(
             f"robustbase has no {type(method.norm).__name__} norm to check against."
         )
-    comparison = Comparison(fit, "lmrob" if is_mm else "lmrob.S")
+    comparison = RegressionCheck(fit, "lmrob" if is_mm else "lmrob.S")
     n, p = comparison.x.shape
     options = {
         "family": chi["family"],

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from r_reference.norms import in_r
-from r_reference.regression import Comparison
+from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
 
@@ -15,7 +15,7 @@ VERTEX = 1e-9
 
 def check_l1(fit: RLMResults) -> Report:
     method: Any = fit.method
-    comparison = Comparison(fit, "rq")
+    comparison = RegressionCheck(fit, "rq")
     answer = comparison.searched(
         lambda start: comparison.ask("l1_fit", q=method.quantile, start=start), fit.params, VERTEX
     )
@@ -34,7 +34,7 @@ def check_boscovich(fit: RLMResults) -> Report:
     method: Any = fit.method
     if method.norm is not None or method.constraint is not None:
         return _check_general(fit, method)
-    comparison = Comparison(fit, "rq")
+    comparison = RegressionCheck(fit, "rq")
     answer = comparison.searched(
         lambda start: comparison.ask("boscovich_fit", start=start), fit.params, VERTEX
     )
@@ -49,7 +49,7 @@ def check_boscovich(fit: RLMResults) -> Report:
 
 
 def _check_general(fit: RLMResults, method: Any) -> Report:
-    comparison = Comparison(fit, "optim")
+    comparison = RegressionCheck(fit, "optim")
     norms = {
         name: getattr(method, name) and in_r(getattr(method, name))
         for name in ("norm", "constraint")

@@ -5,14 +5,14 @@ from typing import Any
 from statsmodels.robust.scale import HuberScale
 
 from r_reference.norms import in_r
-from r_reference.regression import Comparison
+from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
 
 
 def check_rlm(fit: RLMResults) -> Report:
     method: Any = fit.method
-    comparison, norm = Comparison(fit, "rlm"), in_r(method.norm)
+    comparison, norm = RegressionCheck(fit, "rlm"), in_r(method.norm)
     if "family" not in norm:
         comparison.report.notes.append("R lacks this norm, so it called the norm's own functions.")
     start = None if method.start_params is None else comparison.for_r(method.start_params)

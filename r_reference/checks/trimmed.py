@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from r_reference.regression import Comparison
+from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
-from sm_robust.scale.corrections import coverage
+from sm_robust.search.coverage import coverage
 
 
 def check_lts(fit: RLMResults) -> Report:
     method: Any = fit.method
-    comparison = Comparison(fit, "ltsReg")
+    comparison = RegressionCheck(fit, "ltsReg")
     n, p = comparison.x.shape
     h, fraction = coverage(method.h, n, p)
     options = {"h": h, "fraction": fraction, "reweight": method.reweight}
@@ -27,7 +27,7 @@ def check_lts(fit: RLMResults) -> Report:
 
 def check_lms(fit: RLMResults) -> Report:
     method: Any = fit.method
-    comparison = Comparison(fit, "lqs")
+    comparison = RegressionCheck(fit, "lqs")
     h, _ = coverage(method.h, *comparison.x.shape)
     answer = comparison.searched(
         lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params

@@ -8,12 +8,14 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import fitted, root_of_gram
 from sm_robust.covariance.starts import directed_starts, random_starts, subset_roots
-from sm_robust.linalg.compiled import Array, kernel
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import kernel
 from sm_robust.linalg.products import add_matrix, squared_distances, weighted_gram
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.sampling import partition
-from sm_robust.search.subsets import new_stream, subsets_needed
+from sm_robust.search.stream import new_stream
+from sm_robust.search.subsets import subsets_needed
 from sm_robust.search.swaps import anneal
 from sm_robust.search.trimming import TrimmedSearch
 

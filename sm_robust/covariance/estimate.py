@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search.funnel import Minima

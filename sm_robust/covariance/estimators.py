@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,7 @@ from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
 from sm_robust.covariance.volume import CLASSES
 from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning
 from sm_robust.inputs.variables import complete_rows
-
-Seed: TypeAlias = int | np.random.Generator | None
+from sm_robust.options import Seed, check_choice, check_count, check_share
 
 MOST_STARTS = 100_000
 
@@ -92,7 +91,7 @@ def mve(
     >>> round(smr.covariance.mve(x).objective, 6)
     5.618136
     """
-    _check_choice("ellipsoids", ellipsoids, CLASSES)
+    check_choice("ellipsoids", ellipsoids, CLASSES)
     return _estimate(
         "MVE",
         solve_mve,
@@ -130,9 +129,9 @@ def s(
     >>> smr.covariance.s(smr.datasets.load("stars")).location.round(2).tolist()
     [4.42, 4.97]
     """
-    _check_choice("norm", norm, NORMS)
-    _check_share("breakdown", breakdown, 0.5)
-    _check_share("rejection", rejection, 0.3)
+    check_choice("norm", norm, NORMS)
+    check_share("breakdown", breakdown, 0.5)
+    check_share("rejection", rejection, 0.3)
     return _estimate(
         "S", solve_s, X, rng, norm=norm, breakdown=breakdown, rejection=rejection,
         search=search, starts=starts, start=start,
@@ -152,9 +151,9 @@ def mm(
     >>> smr.covariance.mm(smr.datasets.load("stars")).location.round(2).tolist()
     [4.41, 4.94]
     """
-    _check_choice("of", of, ("shape", "location"))
-    _check_share("breakdown", breakdown, 0.5)
-    _check_share("efficiency", efficiency, 0.9999)
+    check_choice("of", of, ("shape", "location"))
+    check_share("breakdown", breakdown, 0.5)
+    check_share("efficiency", efficiency, 0.9999)
     return _estimate(
         "MM",
         solve_mm,
@@ -168,31 +167,23 @@ def mm(
     )
 
 
-def _check_choice(name: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
-
-
-def _check_share(name: str, value: float, most: float) -> None:
-    if not 0 < value <= most:
-        raise ValueError(f"{name} must be above 0 and at most {most}; got {value!r}.")
-
-
 def _estimate(
     method: str, solve: Callable[..., Estimate], X: Any, rng: Seed, **options: Any
 ) -> CovarianceResults:
-    _check_choice(
+    check_choice(
         "search", options["search"], [*STRATEGIES, *["exact"] * (method in ("MCD", "MVE"))]
     )
-    if options["starts"] is not None and options["starts"] not in range(1, MOST_STARTS + 1):
-        raise ValueError(f"starts must be a whole number from 1 to {MOST_STARTS:,}.")
+    check_count("starts", options["starts"], MOST_STARTS)
     data, generator = complete_rows(X), np.random.default_rng(rng)
     start = options.pop("start", None)
+    if start is not None and not np.isin(start, np.arange(len(data.table) + data.n_missing)).all():
+        raise ValueError("start must hold positions of rows of X, counted from 0.")
 
     def solver(columns: np.ndarray, rows: np.ndarray) -> Estimate:
         if len(columns) <= len(data.names):
-            # Within a hyperplane the rows are fewer, and the options may no longer suit them.
-            return solve(columns, generator)
+            # Within a hyperplane the rows are fewer, and these may no longer suit them.
+            kept = {name: options[name] for name in options.keys() - {"h", "search"}}
+            return solve(columns, generator, **kept)
         given = {} if start is None else {"start": np.isin(data.positions[rows], start)}
         return solve(columns, generator, **options, **given)
 

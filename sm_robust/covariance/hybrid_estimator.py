@@ -11,11 +11,11 @@ from sm_robust.covariance.ellipsoids import fitted, log_determinant, rounding
 from sm_robust.covariance.estimate import Estimate, best_root, nearest
 from sm_robust.covariance.starts import seed_count, subset_roots
 from sm_robust.covariance.trimming import settle, trimmed_root
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.norms.losses import terms
-from sm_robust.scale.corrections import coverage
 from sm_robust.search import directions
+from sm_robust.search.coverage import coverage
 
 TAIL = 0.01
 

@@ -13,8 +13,9 @@ from sm_robust.covariance.standard import Scatter, estimate_scatter
 from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
 from sm_robust.covariance.tuning import chi2_quantile
 from sm_robust.inputs.variables import complete_rows
-from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.standardize import centers_and_spreads, standardized_columns
+from sm_robust.options import Seed, check_choice
 
 SOLVERS = {"mve": solve_mve, "mcd": solve_mcd, "hybrid": solve_hybrid}
 
@@ -69,24 +70,20 @@ def weights_from_distances(
     return weights * (UNSEEN / np.maximum(unseen_sizes(exog, seen, var_weights), UNSEEN))
 
 
-def leverage_weights(
-    X: Any, *, estimator: str = "mve", rng: int | np.random.Generator | None = 0
-) -> Any:
+def leverage_weights(X: Any, *, estimator: str = "mve", rng: Seed = 0) -> Any:
     """min(1, chi2_p(0.95) / D) for each row, with D its squared robust distance (Velilla).
 
     `estimator` is "mve", "mcd" or "hybrid". Up to 30 rows and 5 columns the MVE is exact.
     Constants, dummies, and any column so tied that the ellipsoid would be flat stay
-    out, so `X` may be a design matrix. Incomplete rows are dropped.
+    out of it, so `X` may be a design matrix. A value z > 10 median deviations out in such
+    a column multiplies the row's weight by (10 / z)^2. Incomplete rows are dropped.
 
     >>> import sm_robust as smr
     >>> weights = smr.leverage_weights(smr.datasets.load("gesell")[["age"]])
     >>> int(weights.idxmin())
     18
     """
-    if estimator not in SOLVERS:
-        raise ValueError(
-            f"estimator must be one of {', '.join(map(repr, SOLVERS))}; got {estimator!r}."
-        )
+    check_choice("estimator", estimator, SOLVERS)
     data = complete_rows(X)
     weights = weights_from_distances(data.table, estimator, np.random.default_rng(rng))
     return weights if data.index is None else pd.Series(weights, data.index, name="leverage weight")

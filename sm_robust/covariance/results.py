@@ -12,10 +12,11 @@ from statsmodels.iolib.table import SimpleTable
 from sm_robust.covariance.standard import Scatter
 from sm_robust.covariance.trimming import adjusted_pvalues
 from sm_robust.covariance.tuning import chi2_quantile
-from sm_robust.inputs.tables import as_floats, check_alpha, from_polars, listed
+from sm_robust.inputs.tables import as_floats, from_polars, listed
 from sm_robust.inputs.variables import Variables
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.markup import Summary
+from sm_robust.options import check_alpha
 from sm_robust.plots.covariance import plot_covariance
 
 
@@ -207,7 +208,7 @@ class CovarianceResults:
             notes.append(
                 f"Exact fit: {int(np.sum(self.support))} of {self.nobs} rows lie on {planes}. The "
                 "covariance is singular, and the other rows are infinitely far. Leave out a "
-                "variable of that equation, or raise h."
+                f"variable of that equation{', or raise h' if 'h' in self.options else ''}."
             )
         if not self.converged:
             notes.append("The estimate did not converge.")

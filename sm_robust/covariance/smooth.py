@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_robust.covariance.ellipsoids import fit_root, rounding
-from sm_robust.linalg.compiled import Array, in_kernels, jitable, kernel, leaf
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import in_kernels, jitable, kernel, leaf
 from sm_robust.linalg.products import squared_distances
 from sm_robust.norms.losses import Loss, fill_terms, rho_sums, terms
-from sm_robust.norms.tuning import largest_rho
-from sm_robust.scale.rules import M_SCALE, ScaleRule, solve_m_scale
+from sm_robust.scale.rules import M_SCALE, ScaleRule, m_scale_rule, solve_m_scale
 from sm_robust.search.descent import COMPILED_ROWS
 from sm_robust.search.funnel import Effort, Search
 
@@ -62,7 +62,7 @@ def _flat_scale(columns: Array, rule: ScaleRule, root: Array) -> float:
 
 
 @jitable
-def reweight(
+def iterate(
     columns: Array, loss: Loss, rule: ScaleRule, root: Array, scale: float, steps: int, tol: float
 ) -> tuple[float, bool]:
     """Improve a shape of determinant 1 in place. Returns its scale, and whether it settled.
@@ -100,16 +100,16 @@ def reweight(
 
 
 @kernel
-def _reweight_each(
+def _iterate_each(
     columns: Array, loss: Loss, rule: ScaleRule, roots: Array, scale: float, steps: int, tol: float
 ) -> Array:
     ends = np.empty((len(roots), 2))
     for k in range(len(roots)):
-        ends[k, 0], ends[k, 1] = reweight(columns, loss, rule, roots[k], scale, steps, tol)
+        ends[k, 0], ends[k, 1] = iterate(columns, loss, rule, roots[k], scale, steps, tol)
     return ends
 
 
-def reweight_each(
+def iterate_each(
     columns: Array,
     loss: Loss,
     rule: ScaleRule,
@@ -119,8 +119,8 @@ def reweight_each(
 ) -> Array:
     """For each root, moved in place, its scale and whether it settled."""
     if columns.shape[1] > COMPILED_ROWS or columns.size * len(columns) > 2e6:
-        return np.array([reweight(columns, loss, rule, root, scale, *limits) for root in roots])
-    return _reweight_each(columns, loss, rule, roots, scale, *limits)
+        return np.array([iterate(columns, loss, rule, root, scale, *limits) for root in roots])
+    return _iterate_each(columns, loss, rule, roots, scale, *limits)
 
 
 @dataclass(frozen=True)
@@ -133,9 +133,8 @@ class SmoothSearch(Search[Array]):
     TIE = 1e-6
 
     def rule(self, columns: Array) -> ScaleRule:
-        bound = largest_rho(self.loss)
-        return ScaleRule(M_SCALE, self.loss, self.share * columns.shape[1] * bound, bound)
+        return m_scale_rule(self.loss, self.share, columns.shape[1])
 
     def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
         guess = guess if guess < np.inf else 1.0
-        return reweight_each(data, self.loss, self.rule(data), points, guess, LIMITS[effort])[:, 0]
+        return iterate_each(data, self.loss, self.rule(data), points, guess, LIMITS[effort])[:, 0]

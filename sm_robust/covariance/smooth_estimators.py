@@ -9,13 +9,13 @@ from sm_robust.covariance import tuning
 from sm_robust.covariance.determinant import DeterminantSearch, pooled_count, pooled_starts
 from sm_robust.covariance.ellipsoids import fitted, log_determinant
 from sm_robust.covariance.estimate import Estimate, best_root, nearest
-from sm_robust.covariance.smooth import FINAL, SmoothSearch, reweight_each
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.covariance.smooth import FINAL, SmoothSearch, iterate_each
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.standardize import bounding_weights
-from sm_robust.scale.corrections import coverage
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.coverage import coverage
+from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition
 
 NORMS = ("bisquare", "rocke")
@@ -55,7 +55,7 @@ def solve_s(
         found = subsets.run(columns, search, starts, rng)
         minima = objective.advance(columns, found, Effort.CONVERGE)
     root = best_root(minima)[None]
-    scale, converged = reweight_each(
+    scale, converged = iterate_each(
         columns, loss, objective.rule(columns), root, minima.scales[0], FINAL
     )[0]
     shape = best_root(Minima(root, np.array([scale]), minima.hits))
@@ -88,7 +88,7 @@ def _pooled(
     sizes = subsets.refine(cell, roots, Effort.ONE_STEP)
     bounded = fitted(cell, bounding_weights(cell))[0]
     classical = Minima(bounded[None], np.full(1, np.inf), np.zeros(1))
-    best = np.argsort(sizes, kind="stable")[: 60 + len(roots) // 10]
+    best = lowest(sizes, 60 + len(roots) // 10)
     roots = np.concatenate([roots[best], classical.points])
     minima = objective.funnel(cell, roots, subsets.finalists(cell, len(sizes)))
     for sample in larger:
@@ -108,8 +108,5 @@ def solve_mm(
     loss = tuning.bisquare_for_efficiency(efficiency, p, of, start.details["tuning"])
     shape = start.root[None].copy()
     scale = math.exp(start.objective / (2 * p))
-    converged = reweight_each(columns, loss, ScaleRule(FIXED), shape, scale, FINAL)[0, 1]
-    details = start.details | {"mm_tuning": loss.a}
-    return replace(
-        start, root=shape[0] / scale, converged=start.converged and bool(converged), details=details
-    )
+    converged = iterate_each(columns, loss, ScaleRule(FIXED), shape, scale, FINAL)[0, 1]
+    return replace(start, root=shape[0] / scale, converged=start.converged and bool(converged))

@@ -9,7 +9,7 @@ import numpy as np
 from sm_robust.covariance.ellipsoids import center_and_scatter
 from sm_robust.covariance.estimate import Estimate, FlatError
 from sm_robust.covariance.trimming import trimmed_root
-from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_spreads, standardized_columns
 from sm_robust.search.sampling import canonical_order

@@ -10,9 +10,10 @@ from sm_robust.covariance.ellipsoids import fitted, log_determinant
 from sm_robust.covariance.estimate import Estimate, FlatError, best_root, nearest
 from sm_robust.covariance.exhaustive import exact_subset, refuse_large
 from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
-from sm_robust.scale.corrections import coverage, small_sample_factor
+from sm_robust.scale.corrections import small_sample_factor
+from sm_robust.search.coverage import coverage
 from sm_robust.search.sampling import settled_rng
 from sm_robust.search.windows import least_variance_window, shortest_window
 
@@ -101,7 +102,7 @@ def solve_mve(
                 refuse_large(n, p, math.comb(n, h))
             if search in ("pooled", "exact"):
                 rng = settled_rng()
-                roots = volume.candidates(objective, columns, rng)
+                roots = volume.candidates(objective, columns, rng, starts)
             else:
                 roots = objective.run(columns, search, starts, rng).points
             if ellipsoids == "all":

@@ -5,7 +5,7 @@ from scipy.special import betainc, betaincinv
 
 from sm_robust.covariance.ellipsoids import fitted
 from sm_robust.covariance.tuning import truncation_factor
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.standardize import bounding_weights
 
@@ -55,5 +55,10 @@ def adjusted_pvalues(columns: Array, kept: Mask, alpha: float) -> Array:
     n = len(kept)
     tail = -np.expm1(np.log1p(-min(alpha, 0.05)) / n)
     kept = settle(columns, settle(columns, kept, max(0.01, tail)), tail)
+    return sidak(pvalues(columns, kept), n)
+
+
+def sidak(pvalues: Array, n: int) -> Array:
+    """Sidak's adjustment for n tests."""
     with np.errstate(divide="ignore"):
-        return -np.expm1(n * np.log1p(-pvalues(columns, kept)))
+        return -np.expm1(n * np.log1p(-pvalues))

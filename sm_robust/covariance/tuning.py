@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import brentq
 from scipy.special import chdtr, chdtri
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.norms.losses import BISQUARE, PLATEAU, ROCKE, Loss, terms
 
 

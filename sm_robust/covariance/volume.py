@@ -22,12 +22,13 @@ from sm_robust.covariance.starts import (
     random_starts,
     subset_roots,
 )
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition
-from sm_robust.search.subsets import new_stream, subsets_needed
+from sm_robust.search.stream import new_stream
+from sm_robust.search.subsets import subsets_needed
 
 CLASSES = ("all", "subsets", "elemental")
 
@@ -42,13 +43,17 @@ MANY_ROWS = 150
 WANDER_WORK = 1e8
 
 
-def candidates(search: DeterminantSearch, columns: Array, rng: np.random.Generator) -> Array:
-    """Ellipsoids of subsets, before and after concentration steps."""
+def candidates(
+    search: DeterminantSearch, columns: Array, rng: np.random.Generator, more: int | None
+) -> Array:
+    """Ellipsoids of subsets, with `more` random ones, before and after concentration steps."""
     (cell, *_), larger = partition(columns, rng)
     q, n = cell.shape
     starts = [neighbour_starts(cell, int(np.clip(3e7 / (n * q * q), 10, 100)))]
     if subsets_needed(q) > 500 or n > MANY_ROWS or n <= FEW_ROWS:
         starts.append(directed_starts(cell, search.coverage(cell), 20))
+    if more:
+        starts.append(random_starts(cell, more, q, rng))
     roots = np.concatenate(starts)
     early = roots.copy()
     if n > MANY_ROWS and q <= 8:

@@ -12,14 +12,16 @@ import patsy
 
 from sm_robust import methods
 from sm_robust.distributed.partitions import Block, Partitions, Reader, Residuals
-from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper, whitening
+from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper
 from sm_robust.distributed.survey import LUCK, Survey
 from sm_robust.inputs.formula import Design, formula_names, from_formula
 from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise, needs_value
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.cholesky import whitening
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import weighted_gram
 from sm_robust.model import RLM, chosen_method, with_options
+from sm_robust.options import Seed, as_integer
 
 # In standard errors. Each further digit would cost a pass over the data.
 TOL = 1e-6
@@ -73,7 +75,7 @@ class PartitionedRLM:
 
     def fit(
         self, maxiter: int | None = None, tol: float | None = None, *, cov_type: str = "HC4",
-        use_t: bool = True, rng: int = 0, **options: Any,
+        use_t: bool = True, rng: Seed = 0, **options: Any,
     ) -> Any:  # fmt: skip
         """Fit the model. The options are those of `RLM.fit`, with "HC0" to "HC4" as covariances."""
         method: Any = with_options(
@@ -85,7 +87,7 @@ class PartitionedRLM:
             raise ValueError(
                 "A scale function needs all residuals in memory. Use 'mad', 'huber' or a number."
             )
-        parts = self.data.to_delayed()
+        parts, rng = self.data.to_delayed(), as_integer(rng)
         model, transforms, passes = self._sample_model(parts, rng)
         problem, design = model.problem, model.design
         reader = Reader(

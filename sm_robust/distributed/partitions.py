@@ -12,7 +12,7 @@ import pandas as pd
 from sm_robust.inputs.formula import Design
 from sm_robust.inputs.sample import checked_weights, refuse_missing
 from sm_robust.inputs.tables import all_finite, refuse_infinite
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Frame, Rows
 from sm_robust.linalg.products import moments, residuals, weighted_gram
@@ -184,10 +184,11 @@ class Residuals(Elsewhere):
         gram = (1 - damping) * sums.slope_gram + damping * sums.weight_gram
         return gram, sums.gradient - change * sums.u_slope, self.rho_sums(loss, scale)[0]
 
-    def count_above(self, size: float) -> int:
-        return self.n - sum(
-            part[0] for part in self.partitions.map(_between, self.beta, size, size, 1)
+    def beyond(self, size: float) -> tuple[int, float]:
+        within, _, least = zip(
+            *self.partitions.map(_between, self.beta, size, np.inf, self.n), strict=True
         )
+        return self.n - sum(within), np.concatenate(least).min(initial=np.inf)
 
     def median_size(self) -> float:
         """Bracket the middle from the sample, and list the residuals inside the bracket."""

@@ -12,27 +12,26 @@ from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust import methods, storage
 from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.covariance.trimming import sidak
 from sm_robust.covariance.tuning import chi2_quantile
 from sm_robust.distributed.partitions import Block, Reader, Residuals, Sums
 from sm_robust.findings import findings_of
-from sm_robust.inference import selection
-from sm_robust.inference.outliers import adjusted, outlier_frame
-from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature, matrix_root
-from sm_robust.inputs.tables import check_alpha
-from sm_robust.linalg.cholesky import factorize, invert_factor
-from sm_robust.linalg.compiled import Array
+from sm_robust.forgetting import forget_model_rows
+from sm_robust.inference.outliers import outlier_frame
+from sm_robust.inference.rsquared import weighted_rsquared
+from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.cholesky import whitening
 from sm_robust.linalg.problem import Problem
 from sm_robust.linalg.products import residuals, squared_distances, weighted_gram
+from sm_robust.linalg.rank import matrix_root
+from sm_robust.methods.base import INFLATED
 from sm_robust.model import RLM
 from sm_robust.norms.losses import loss_of, terms
+from sm_robust.options import check_alpha
 from sm_robust.results import RLMResults
-from sm_robust.search.descent import Descent, least_squares
-
-
-def whitening(gram: Array) -> Array:
-    factor = gram.copy()
-    factorize(factor, len(gram))
-    return invert_factor(factor, len(gram))
+from sm_robust.search.descent import Descent
+from sm_robust.search.least_squares import least_squares
 
 
 def _meat(
@@ -81,7 +80,7 @@ def _flagged(
     reader, beta, _, _, scale, _ = fit
     far = [
         block.places[
-            adjusted(2 * ndtr(-np.abs(residuals(block.columns, block.y, beta)) / scale), n) < alpha
+            sidak(2 * ndtr(-np.abs(residuals(block.columns, block.y, beta)) / scale), n) < alpha
         ]
         for block in reader.blocks(partition)
     ]
@@ -91,7 +90,7 @@ def _flagged(
     if scatter is not None and len(partition):
         exog = np.vstack([block.exog for block in reader.blocks(partition)])[:, scatter[1]]
         leverage = scatter[0].distances(exog), np.sqrt(chi2_quantile(0.975, exog.shape[1]))
-    pvalues = adjusted(2 * ndtr(-np.abs(rows["sresid"].to_numpy())), n)
+    pvalues = sidak(2 * ndtr(-np.abs(rows["sresid"].to_numpy())), n)
     return outlier_frame(
         rows["resid"].to_numpy(), rows["weights"].to_numpy(), leverage, pvalues, rows.index, alpha
     )
@@ -119,7 +118,7 @@ class PartitionedResults(RLMResults):
         sizes = ScoreSizes(n, problem.p, sums.psi_squares, sums.slopes)
         (meat,) = rows.partitions.sum(_meat, end.beta, loss, scale, root, sizes, int(cov_type[-1]))
         bread = scale * root.T @ inverse_curvature(root @ sums.slope_gram @ root.T)
-        inflation = method.error_inflation(n, problem.p) if cov_type == "HC4" else 1.0
+        inflation = method.error_inflation(n, problem.p) if cov_type in INFLATED else 1.0
         objective = sums.rho if isinstance(method, methods.M) else end.scale
         self._record(model, method, end.beta, end.scale, objective, end.converged, end.iterations)
         self._record_covariance(
@@ -133,7 +132,7 @@ class PartitionedResults(RLMResults):
         self._fit = (rows.partitions.reader, end.beta, self.params, loss, end.scale, widening)
         self._sample = problem
         # The sample's rows must not pass for the data's.
-        storage.forget_model_rows(model)
+        forget_model_rows(model)
         model.endog = model.exog = None
 
     @cached_property
@@ -168,11 +167,11 @@ class PartitionedResults(RLMResults):
 
 
 def _rsquared(problem: Problem, sums: Sums, scale: float, has_constant: int, loss: Any) -> float:
-    ones = least_squares(problem.columns, problem.level)
+    ones = least_squares(problem.columns, problem.ones)
     total = sums.weighted[0] - has_constant * (sums.weighted[1:] @ ones) ** 2 / (
         ones @ sums.weight_gram @ ones
     )
-    return selection.weighted_rsquared(total, sums.u_psi * scale**2, loss)
+    return weighted_rsquared(total, sums.u_psi * scale**2, loss)
 
 
 class PartitionedWrapper(stock.RLMResultsWrapper):

@@ -9,11 +9,11 @@ import patsy
 import patsy.builtins
 
 from sm_robust.inputs.roles import STATEFUL, described, needs_value, plain_column, roles_in
+from sm_robust.inputs.sample import MOST_COLUMNS
+from sm_robust.search.sampling import LEVEL_ROWS
 
 SAMPLE_ROWS = 30_000
 
-# The rows of each level that join the sample, and the most levels that a term may have.
-LEVEL_ROWS, MOST_LEVELS = 12, 2_000
 
 LUCK = ("sm_robust", "luck")
 
@@ -64,9 +64,9 @@ class Survey:
                 codes = pd.factorize(
                     codes * (len(frame) + 2) + _codes(environment.eval(factor.name()))
                 )[0]
-            if codes.max() >= MOST_LEVELS:
+            if codes.max() >= MOST_COLUMNS:
                 raise ValueError(
-                    f"{term.name()} has over {MOST_LEVELS:,} levels. If it holds numbers "
+                    f"{term.name()} has over {MOST_COLUMNS:,} levels. If it holds numbers "
                     "as text, convert it."
                 )
             cells += [codes] * bool(codes.max())

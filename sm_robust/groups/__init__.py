@@ -3,8 +3,6 @@
 import warnings
 from typing import Any
 
-import numpy as np
-
 from sm_robust import methods
 from sm_robust.exceptions import FailedGroupsWarning
 from sm_robust.groups.fitting import Task, fit_all
@@ -12,6 +10,7 @@ from sm_robust.groups.results import GroupResults
 from sm_robust.groups.source import Source
 from sm_robust.inference.covariance import checked_cov_type
 from sm_robust.inputs.formula import callers_environment
+from sm_robust.options import Seed, as_integer
 
 __all__ = ["GroupResults", "fit_groups"]
 
@@ -27,7 +26,7 @@ def fit_groups(
     freq_weights: Any = None,
     cov_type: str | None = None,
     cov_kwds: dict[str, Any] | None = None,
-    rng: int = 0,
+    rng: Seed = 0,
 ) -> GroupResults:
     """Fit one model to each group of rows. A group's numbers are those of its own single fit.
 
@@ -41,9 +40,8 @@ def fit_groups(
     (3, 2)
     """
     chosen, cov_kwds = methods.resolve(method), dict(cov_kwds or {})
-    task = Task(chosen, checked_cov_type(chosen, cov_type, cov_kwds), cov_kwds, int(rng))
-    by_row = any(np.ndim(getattr(chosen, name)) for name in chosen.row_options)
-    if by_row or task.cov_type == "cluster":
+    task = Task(chosen, checked_cov_type(chosen, cov_type, cov_kwds), cov_kwds, as_integer(rng))
+    if chosen.options_by_row() or task.cov_type == "cluster":
         raise ValueError("fit_groups takes no options with a value for each row, such as clusters.")
     weights = {"var_weights": var_weights, "freq_weights": freq_weights}
     source = Source.of(formula, data, by, callers_environment(None), weights)

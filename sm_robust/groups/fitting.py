@@ -10,7 +10,7 @@ import numpy as np
 from sm_robust.inference.covariance import covariance_root
 from sm_robust.inputs.sample import Sample, refuse_size
 from sm_robust.inputs.tables import listed
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.methods import Method, Solution
 from sm_robust.progress import progress

@@ -12,9 +12,9 @@ from sm_robust.groups.fitting import Fit, Task
 from sm_robust.groups.source import Source
 from sm_robust.inference.outliers import outlier_pvalues
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import check_alpha
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.model import RLM
+from sm_robust.options import check_alpha
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,5 +101,9 @@ class GroupResults:
 def _by_row(sample: Sample, fit: Fit) -> Array:
     problem = sample.problem()
     pvalues = outlier_pvalues(problem, fit.resid, fit.scale / problem.y_unit)
-    columns = fit.resid * problem.resid_units, fit.weights, pvalues
+    columns = (
+        problem.uncut(fit.resid, problem.beta(fit.params)) * problem.resid_units,
+        fit.weights,
+        pvalues,
+    )
     return np.array([sample.collapse(column) for column in columns])

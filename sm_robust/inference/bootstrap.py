@@ -8,16 +8,18 @@ import numpy as np
 import pandas as pd
 
 from sm_robust.inference.sandwich import Sandwich
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel
+from sm_robust.linalg.compiled import FIRST, kernel
 from sm_robust.linalg.problem import Problem, prepare
 from sm_robust.linalg.products import dot, empty_gram, fill_cross_products, residuals
 from sm_robust.linalg.standardize import FRAME_ROWS
 from sm_robust.methods import MM, Method, S, Solution
 from sm_robust.norms.losses import loss_of, terms
+from sm_robust.options import check_alpha, check_count
 from sm_robust.progress import progress
 from sm_robust.search.sampling import regression_order
-from sm_robust.search.subsets import new_stream, uniform
+from sm_robust.search.stream import new_stream, uniform
 
 MOST_REPLICATES = 1_000_000
 
@@ -34,6 +36,7 @@ class Bootstrap:
 
     def conf_int(self, alpha: float = 0.05) -> Any:
         """Percentile intervals."""
+        check_alpha(alpha)
         limits = np.quantile(np.asarray(self.params), [alpha / 2, 1 - alpha / 2], axis=0).T
         return (
             pd.DataFrame(limits, self.params.columns)
@@ -54,8 +57,7 @@ def replicate_changes(
         raise ValueError(f"The bootstrap is not consistent for the {method.name} estimate.")
     fast = isinstance(method, MM | S)
     count = (2000 if fast else 500) if replicates is None else replicates
-    if count not in range(2, MOST_REPLICATES + 1):
-        raise ValueError(f"replicates must be a whole number from 2 to {MOST_REPLICATES:,}.")
+    check_count("replicates", count, MOST_REPLICATES, least=2)
     if solution.exact_fit:
         return np.zeros((count, problem.p))
     order = np.arange(problem.n)
@@ -118,9 +120,7 @@ def _resampled_steps(
 def _pairs(
     problem: Problem, method: Method, order: Indices, count: int, rng: np.random.Generator
 ) -> Array:
-    by_row = {
-        name: getattr(method, name) for name in method.row_options if np.ndim(getattr(method, name))
-    }
+    by_row = method.options_by_row()
     betas: list[Array] = []
     with progress(count, "bootstrap") as bar:
         for tries in range(1, 10 * count):

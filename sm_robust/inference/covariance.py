@@ -7,12 +7,14 @@ import pandas as pd
 from statsmodels.stats import sandwich_covariance as stock
 
 from sm_robust.inference.bootstrap import replicate_changes
-from sm_robust.inference.sandwich import Sandwich, matrix_root
-from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.inference.sandwich import Sandwich
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.problem import Problem
+from sm_robust.linalg.rank import matrix_root
 from sm_robust.methods import Method, Solution
+from sm_robust.methods.base import INFLATED
 
-HUBER = ("H1", "H2", "H3")
+HUBER_COV_TYPES = ("H1", "H2", "H3")
 
 # The keywords of each covariance. The first is required, except for the bootstrap.
 KEYWORDS = {
@@ -59,7 +61,7 @@ def covariance_root(
     cov_kwds: dict[str, Any], rng: np.random.Generator,
 ) -> Array:  # fmt: skip
     """C with C C' the covariance of the problem's coefficients."""
-    if solution.exact_fit:
+    if solution.exact_fit and cov_type != "none":
         return np.zeros((problem.p, problem.p))
     if cov_type in method.own_cov_types:
         return method.covariance(problem, solution, cov_type)
@@ -67,12 +69,13 @@ def covariance_root(
         changes = replicate_changes(problem, method, solution, cov_kwds.get("replicates"), rng)
         return matrix_root(np.atleast_2d(np.cov(changes.T)))
     sandwich = Sandwich.of(problem.columns, solution)
-    inflation = method.error_inflation(problem.n, problem.p)
     if cov_type in KEYWORDS:
-        return inflation * sandwich.around(_dependent_meat(sandwich, cov_type, cov_kwds))
-    if cov_type in HUBER:
-        return sandwich.huber(int(cov_type[-1]))
-    return sandwich.heteroscedastic(int(cov_type[-1])) * (inflation if cov_type == "HC4" else 1.0)
+        root = sandwich.around(_dependent_meat(sandwich, cov_type, cov_kwds))
+    elif cov_type in HUBER_COV_TYPES:
+        root = sandwich.huber(int(cov_type[-1]))
+    else:
+        root = sandwich.heteroscedastic(int(cov_type[-1]))
+    return root * method.error_inflation(problem.n, problem.p) if cov_type in INFLATED else root
 
 
 def _dependent_meat(sandwich: Sandwich, cov_type: str, kwds: dict[str, Any]) -> Array:

@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from sm_robust.inference.sandwich import Sandwich
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 
 
 class Influence:

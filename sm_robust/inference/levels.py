@@ -9,7 +9,7 @@ import patsy
 
 from sm_robust.inputs.formula import Design
 from sm_robust.inputs.sample import Sample
-from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.search.rivals import FAR
 
 

@@ -7,12 +7,13 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.covariance.trimming import sidak
 from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
-from sm_robust.inputs.tables import check_alpha
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import moments, residuals, squared_distances
 from sm_robust.linalg.rank import inverse_root
+from sm_robust.options import check_alpha
 from sm_robust.search.rivals import FAR
 
 # The trusted rows are those within 3 scales, and then those whose p-value is above its tail.
@@ -33,12 +34,6 @@ def _t_statistics(rows: Rows, resid: Array, kept: Mask) -> tuple[Array, Array]:
     return np.sqrt(squares * df / others), df
 
 
-def adjusted(pvalues: Array, n: int) -> Array:
-    """Sidak's adjustment for n tests."""
-    with np.errstate(divide="ignore"):
-        return -np.expm1(n * np.log1p(-pvalues))
-
-
 def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
     """Each row's p-value, adjusted for all n tests."""
     if scale == 0:
@@ -55,11 +50,11 @@ def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
     # Cutting at 3 has shrunk the scale.
     t /= truncation_factor(1 - TAIL, 1) ** 0.5
     pvalues, large = np.ones(rows.n), t > (1.5 if rows.n < 1000 else 3.0)
-    pvalues[large] = adjusted(2 * stdtr(df[large], -t[large]), rows.n)
+    pvalues[large] = sidak(2 * stdtr(df[large], -t[large]), rows.n)
     return pvalues
 
 
-def robust_leverage(exog: Array) -> tuple[Array, float]:
+def regressor_distances(exog: Array) -> tuple[Array, float]:
     """Each row's robust distance among the regressors, and the 97.5% distance."""
     found = regressor_scatter(exog, "hybrid", np.random.default_rng(0))
     if found is None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression._prediction import PredictionResults
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 
 
 class QuantilePrediction(PredictionResults):
@@ -40,7 +40,7 @@ def prediction(fit: Any, exog: Array, weights: Any, labels: Any) -> PredictionRe
         )
     # The square root of the covariance keeps its digits where regressors have offsets.
     variances = ((exog @ fit.cov_root) ** 2).sum(axis=1)
-    kind = PredictionResults if getattr(fit.method, "quantile", 0.5) == 0.5 else QuantilePrediction
+    kind = PredictionResults if fit.method.quantile == 0.5 else QuantilePrediction
     df = getattr(fit, "df_resid_inference", fit.df_resid)
     return kind(
         exog @ fit.params,

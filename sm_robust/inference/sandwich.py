@@ -1,6 +1,6 @@
 """Covariances of the coefficients, from the rows' scores.
 
-Each function returns a square root C of the covariance C C', in the problem's units.
+Each is returned as a square root C of C C', in the problem's units.
 """
 
 import math
@@ -11,20 +11,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array
 from sm_robust.linalg.products import squared_distances, weighted_gram
-from sm_robust.linalg.rank import cholesky_root, inverse_root, precise_root
+from sm_robust.linalg.rank import cholesky_root, inverse_root, matrix_root, precise_root
 from sm_robust.methods import Solution
 
 # HC4 inflates a score no further beyond this leverage, where it would grow without bound.
 LEVERAGE_CAP = 0.9
-
-
-def matrix_root(covariance: Array) -> Array:
-    """A square root of the nearest positive semidefinite matrix."""
-    variances, axes, _ = dsyevd(covariance)
-    return axes * np.sqrt(np.maximum(variances, 0))
 
 
 def inverse_curvature(curvature: Array) -> Array:

@@ -1,4 +1,4 @@
-"""How well a model fits, and which of its terms it needs."""
+"""Which of its terms a model needs."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -8,53 +8,16 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from sm_robust.inference.hypotheses import TestResult
-from sm_robust.inference.modified import term_columns
-from sm_robust.linalg.compiled import Array
+from sm_robust.inference.model_terms import term_columns
+from sm_robust.inference.rsquared import check_loss
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, prepare
 from sm_robust.linalg.products import residuals
-from sm_robust.methods import L1, MM, Boscovich, M
+from sm_robust.methods import L1, MM, M
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.norms.tuning import weight_ratio
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.descent import Schedule, descend, precise_least_squares
-
-
-def rsquared(fit: Any) -> float:
-    problem, solution = fit.model.problem, fit.solution
-    if fit.exact_fit:
-        return 1.0
-    if isinstance(fit.method, L1) or (
-        isinstance(fit.method, Boscovich) and fit.method.norm is None
-    ):
-        q = getattr(fit.method, "quantile", 0.5)
-        null = 2 * _null_loss(problem, q, fit.k_constant, by_mean=isinstance(fit.method, Boscovich))
-        return float(1 - 2 * _check_loss(solution.resid, q) / null) if null else 1.0
-    loss = loss_of(fit.method.fitted_norm)
-    weights = terms(loss, solution.resid, solution.scale)[1]
-    level = problem.level
-    y = problem.y - fit.k_constant * level * ((weights * level) @ problem.y) / (
-        (weights * level) @ level
-    )
-    total, left = (weights * y) @ y, (weights * solution.resid) @ solution.resid
-    return weighted_rsquared(total, left, loss)
-
-
-def weighted_rsquared(total: float, left: float, loss: Any) -> float:
-    return float(max(total - left, 0.0) / (total + left * (weight_ratio(loss) - 1)))
-
-
-def _check_loss(resid: Array, q: float) -> float:
-    return float(resid @ (q - (resid < 0)))
-
-
-def _null_loss(problem: Problem, q: float, has_constant: int, by_mean: bool) -> float:
-    y, level = problem.y, problem.level
-    center = (
-        y.sum() / level.sum()
-        if by_mean
-        else np.quantile(y / level, q, weights=level, method="inverted_cdf")
-    )
-    return _check_loss(y - has_constant * center * level, q)
+from sm_robust.search.descent import Schedule, descend
+from sm_robust.search.least_squares import precise_least_squares
 
 
 def _require_deviance(fit: Any) -> None:
@@ -85,7 +48,7 @@ def _at_scale(problem: Problem, method: Any, starts: list[Array], scale: float) 
         unit = problem.y_unit / scale
         ratio = q * (1 - q) * solution.scale * unit / solution.slope.mean()
         return _Minimum(
-            _check_loss(solution.resid, q) * unit, ratio, solution.resid * problem.resid_units
+            check_loss(solution.resid, q) * unit, ratio, solution.resid * problem.resid_units
         )
     loss = loss_of(method.fitted_norm)
     scale = scale / problem.y_unit
@@ -130,9 +93,7 @@ def _reduced(fit: Any, problem: Problem, beta: Array) -> tuple[float, TestResult
 def compare_deviance(fit: Any, restricted: Any) -> TestResult:
     _require_deviance(fit)
     full, smaller = fit.model.problem, restricted.model.problem
-    if not (
-        np.array_equal(full.endog, smaller.endog) and np.array_equal(full.level, smaller.level)
-    ):
+    if not (np.array_equal(full.endog, smaller.endog) and np.array_equal(full.ones, smaller.ones)):
         raise ValueError(
             "The two fits must have the same rows, response and weights. If values are missing, "
             "drop those rows before both fits."

@@ -46,7 +46,7 @@ def compare_ls(fit: Any) -> LeastSquaresComparison:
     table = pd.DataFrame(columns, fit.model.exog_names).dropna(axis=1, how="all")
     table["difference"] = table[name] - table["LS"]
 
-    df, level = p - fit.k_constant, problem.level
+    df, ones = p - fit.k_constant, problem.ones
     if fit.exact_fit or df == 0 or fit.cov_type == "none" or "leverage_weights" in fit.details:
         note = (
             "There is no test. It needs slopes, a scale above 0, and an estimate that treats "
@@ -57,8 +57,8 @@ def compare_ls(fit: Any) -> LeastSquaresComparison:
     gaps = inflation * solution.scale * solution.psi / solution.slope.mean() - solution.resid
     if fit.k_constant:
         # Skewed errors move the two intercepts apart, which is no fault of either fit.
-        unit = root @ moments(x, level) / np.linalg.norm(level)
-        pull, gaps = pull - (pull @ unit) * unit, gaps - level * (gaps @ level) / (level @ level)
+        unit = root @ moments(x, ones) / np.linalg.norm(ones)
+        pull, gaps = pull - (pull @ unit) * unit, gaps - ones * (gaps @ ones) / (ones @ ones)
     spread = np.hypot.reduce(gaps) / np.sqrt(n - p)
     if inflation != 1:
         # The scores of S and LTS understate how far they stray from least squares.

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from sm_robust.inputs.tables import as_floats, from_polars
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
+from sm_robust.options import check_choice
 
 NanPolicy = Literal["propagate", "omit", "raise"]
 
@@ -19,8 +20,7 @@ def reduce_samples(
     estimate: RowWise, x: Any, axis: int | None, nan_policy: NanPolicy, sort: bool = True
 ) -> Any:
     """Apply `estimate` along an axis. A sample with no values gives NaN, and a warning."""
-    if nan_policy not in ("propagate", "omit", "raise"):
-        raise ValueError(f"nan_policy must be 'propagate', 'omit' or 'raise'; got {nan_policy!r}.")
+    check_choice("nan_policy", nan_policy, get_args(NanPolicy))
     values = np.atleast_1d(as_floats(from_polars(x), "x"))
     values = values.ravel() if axis is None else np.moveaxis(values, axis, -1)
     shape, n = values.shape[:-1], values.shape[-1]

@@ -25,7 +25,7 @@ from sm_robust.inputs.sample import (
     weightless_rows,
 )
 from sm_robust.inputs.tables import all_finite, from_polars, listed, refuse_infinite
-from sm_robust.linalg.compiled import Array, Mask
+from sm_robust.linalg.arrays import Array, Mask
 
 # The most entries that a formula may expand to: 16 GB of doubles.
 MOST_ENTRIES = 2_000_000_000
@@ -78,6 +78,30 @@ class Design:
                 vars(state.state["transforms"][name]).update(learned)
         return infos
 
+    def terms_for(self, names: list[str]) -> patsy.DesignInfo | None:
+        """patsy's description of the named columns, or None if the formula no longer gives them."""
+        try:
+            info = self.infos[1]
+        except patsy.PatsyError:
+            return None
+        if info.column_names == names:
+            return info
+        if not set(names) <= set(info.column_names):
+            return None
+        return info.subset(
+            [term for term in info.term_names if term in names or term not in info.column_names]
+        )
+
+    def _usable_regressors(self) -> patsy.DesignInfo:
+        try:
+            return self.infos[1]
+        except patsy.PatsyError as error:
+            raise ValueError(
+                f"The formula {self.formula!r} uses a function that could not be saved or "
+                "imported. Add it to fit.model.design.namespace, or pass a design matrix with "
+                "transform=False."
+            ) from error
+
     def with_transforms(self, transforms: dict[str, Any]) -> "Design":
         return replace(self, transforms=transforms)
 
@@ -104,7 +128,7 @@ class Design:
                 "A model made from a formula needs new rows as a data frame. "
                 "Pass transform=False to give a design matrix."
             )
-        frame, info = self.like_fitted(data, strict=True), self.infos[1]
+        frame, info = self.like_fitted(data, strict=True), self._usable_regressors()
         (matrix,), holes = self.matrices(frame, info)
         full = np.full((len(frame), matrix.shape[1]), np.nan)
         full[~holes.dropped] = matrix

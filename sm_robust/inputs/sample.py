@@ -15,8 +15,9 @@ from sm_robust.inputs.tables import (
     listed,
     refuse_infinite,
 )
-from sm_robust.linalg.compiled import Array, Indices, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.problem import Problem, prepare
+from sm_robust.options import check_choice
 
 MOST_COLUMNS, MOST_REPEATED = 2_000, 500_000_000
 
@@ -131,8 +132,7 @@ def weightless_rows(weights: dict[str, Array], n: int) -> Mask:
 
 def refuse_missing(missing: str, names: list[Any]) -> None:
     """Raise unless rows with missing values, which `names` have, may be dropped."""
-    if missing not in ("none", "raise", "drop"):
-        raise ValueError(f"missing must be 'none', 'raise' or 'drop'; got {missing!r}.")
+    check_choice("missing", missing, ("none", "raise", "drop"))
     if names and missing != "drop":
         raise MissingValuesError(
             f"There are missing values (NaN) in {listed([repr(name) for name in names])}. "

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array, Mask
 
 NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 
@@ -113,8 +113,3 @@ def aligned(values: Any, index: pd.Index | None, n: int, name: str) -> Any:
     if np.ndim(values) == 0 or len(values) != n:
         raise ValueError(f"{name} must have one value for each of the {n} rows of the data.")
     return values
-
-
-def check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {alpha!r}.")

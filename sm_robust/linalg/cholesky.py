@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, kernel, leaf
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import kernel, leaf
 
 # A pivot below this share of its diagonal entry is rounding error.
 SINGULAR = 1e-13
@@ -80,3 +81,10 @@ def replace_row(inverse: Array, parts: Array, slot: int) -> None:
         if k != slot:
             for j in range(len(pivot)):
                 inverse[k, j] -= parts[k] * pivot[j]
+
+
+def whitening(gram: Array) -> Array:
+    """The lower triangular T with T G T' = I."""
+    factor = gram.copy()
+    factorize(factor, len(gram))
+    return invert_factor(factor, len(gram))

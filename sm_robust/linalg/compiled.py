@@ -1,4 +1,4 @@
-"""How loops are compiled, and the array types that they take."""
+"""How loops are compiled."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,11 +7,6 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.extending import overload, register_jitable
-from numpy.typing import NDArray
-
-Array = NDArray[np.float64]
-Mask = NDArray[np.bool_]
-Indices = NDArray[np.intp]
 
 # Row 0. Numba would compile a kernel once more for a literal 0.
 FIRST = cast(int, np.intp(0))

@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array, Indices, Mask, leaf
+from sm_robust.linalg.compiled import leaf
 from sm_robust.linalg.rank import (
     ALIASED,
     independent_columns,
@@ -128,7 +129,7 @@ class Problem(Rows):
         return np.linalg.solve(self.basis[kept], ((params - self.offset) / self.units)[kept])
 
     @property
-    def level(self) -> Array:
+    def ones(self) -> Array:
         """What a column of ones has become."""
         return np.ones(self.n) if self.root_weights is None else self.root_weights
 

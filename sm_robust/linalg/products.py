@@ -6,17 +6,9 @@ rows reads consecutive memory.
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import (
-    FIRST,
-    Array,
-    in_kernels,
-    inner,
-    jitable,
-    kernel,
-    leaf,
-    spliced,
-)
+from sm_robust.linalg.compiled import FIRST, in_kernels, inner, jitable, kernel, leaf, spliced
 from sm_robust.linalg.elsewhere import Elsewhere
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.

@@ -2,10 +2,11 @@
 
 import numpy as np
 from scipy.linalg import solve_triangular
+from scipy.linalg.lapack import dsyevd
 
+from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.cholesky import factorize, invert_factor
-from sm_robust.linalg.compiled import Array, Mask
 from sm_robust.linalg.products import squared_distances, weighted_gram
 
 # With relative Cholesky pivots above this, normal equations keep ten digits.
@@ -77,3 +78,9 @@ def leverages(columns: Array, weights: Array) -> Array:
     """w_i x_i' (X'WX)^-1 x_i."""
     root = inverse_root(columns, weights)
     return weights * squared_distances(columns, root)
+
+
+def matrix_root(covariance: Array) -> Array:
+    """A square root of the nearest positive semidefinite matrix."""
+    variances, axes, _ = dsyevd(covariance)
+    return axes * np.sqrt(np.maximum(variances, 0))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import in_kernels, inner, kernel, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 
 

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.compiled import Array, Indices, Mask, kernel, leaf
+from sm_robust.linalg.compiled import kernel, leaf
 
 # Standardised values are cut off here, so that their squares stay finite.
 LARGEST = 1e100

@@ -8,11 +8,10 @@ from statsmodels.robust.norms import HuberT, RobustNorm
 
 from sm_robust.exceptions import ConvergenceWarning
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.norms import AMT
-from sm_robust.norms.losses import loss_of, terms
+from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of, terms
 from sm_robust.scale import ordered
-from sm_robust.scale.rules import NORMAL_QUARTILE
 
 
 def _standardized(rows: Array, scale: float | None = None) -> tuple[Array, Array, Array]:
@@ -107,7 +106,7 @@ def tukey_biweight(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
             deviations = rows - centers[:, None]
             units = ordered.median_deviations(deviations)
             u = ordered.in_units(deviations, units)
-            weights = np.maximum(1 - u * u / 36, 0) ** 2
+            weights = bisquare_weights(u, 6.0)
             centers += units * np.einsum("ki,ki->k", weights, u) / np.einsum("ki->k", weights)
         return centers
 

@@ -8,11 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.search.descent import Descent, fit_subsets
+from sm_robust.search.descent import Descent
+from sm_robust.search.least_squares import fit_subsets
+
+# The covariances that get a method's `error_inflation`. The rest keep their textbook form.
+INFLATED = ("HC4", "cluster", "HAC")
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,9 @@ class Method(ABC):
 
     name: ClassVar[str]
     # The power of the response's unit that the objective carries.
-    objective_power: ClassVar[int] = 1
+    objective_power: ClassVar[int]
+    # The share of the errors that the fit leaves below it.
+    quantile = 0.5
     default_cov_type: ClassVar[str] = "HC4"
     # The covariances that `covariance` computes, and the general ones that apply.
     own_cov_types: ClassVar[tuple[str, ...]] = ()
@@ -61,7 +67,7 @@ class Method(ABC):
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        """Fit a prepared problem."""
+        """Fit a prepared problem, in its units. `m_solution` and `exact_solution` help."""
 
     @property
     @abstractmethod
@@ -86,8 +92,16 @@ class Method(ABC):
         return []
 
     def error_inflation(self, n: int, p: int) -> float:
-        """The factor by which HC4 errors would be too small in a sample of this size."""
+        """The factor by which errors from the scores are too small in a sample of this size.
+
+        It scales those of `INFLATED`, the fast bootstrap and `compare_ls`.
+        """
         return 1.0
+
+    def options_by_row(self) -> dict[str, Any]:
+        """Those of `row_options` that do hold a value for each row."""
+        options = {name: getattr(self, name) for name in self.row_options}
+        return {name: value for name, value in options.items() if np.ndim(value)}
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""

@@ -1,7 +1,7 @@
 """Boscovich's estimator: L1 with residuals that sum to zero, and its general form."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr
 from statsmodels.robust.norms import LeastSquares, RobustNorm
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import moments, residuals
-from sm_robust.linalg.rank import inverse_root
+from sm_robust.linalg.rank import inverse_root, is_well_conditioned
 from sm_robust.methods.base import Method, Solution, check_norm, exact_solution
 from sm_robust.methods.density import off_basis, sparsity
 from sm_robust.methods.l1 import NOT_UNIQUE, absolute_weights, residual_scale, vertex_residuals
@@ -101,7 +101,22 @@ class Boscovich(Method):
             return exact_solution(problem, beta)
         if found is not None and self._linear:
             scale = residual_scale(resid, found) or float(np.abs(resid).mean())
+            if is_well_conditioned(problem.columns, (resid == 0).astype(float)):
+                found = replace(found, duals=self._most_even_duals(problem, beta, scale))
         return self._solution(problem, beta, resid, scale, found, converged)
+
+    def _most_even_duals(self, rows: Rows, beta: Array, scale: float) -> Array:
+        """Where ties fix the fit without the constraint, a range of multipliers holds.
+
+        Easing the constraint either way gives its ends. This takes the one nearest zero.
+        """
+        ends = [
+            self._linearised(rows, beta, scale, slack * rows.n)[1].duals for slack in (-1e-7, 1e-7)
+        ]
+        normal = rows.columns.sum(axis=1)
+        first, second = (moments(rows.columns, duals) @ normal for duals in ends)
+        share = np.clip(first / (first - second), 0, 1) if first != second else 0.0
+        return ends[0] + share * (ends[1] - ends[0])
 
     def _constraint(self, resid: Array, scale: float) -> tuple[Array, Array]:
         """Each row's psi, and its slope."""
@@ -118,8 +133,8 @@ class Boscovich(Method):
         )
 
     def _linearised(
-        self, rows: Rows, beta: Array, scale: float
-    ) -> tuple[Array, Vertex | None, bool]:
+        self, rows: Rows, beta: Array, scale: float, slack: float = 0.0
+    ) -> tuple[Array, Any, bool]:
         """The minimum on the constraint's tangent plane, with one coefficient eliminated."""
         resid = residuals(rows.columns, rows.y, beta)
         psi, slope = self._constraint(resid, scale)
@@ -127,7 +142,7 @@ class Boscovich(Method):
         j = int(np.argmax(np.abs(normal).round(6)))
         if abs(normal[j]) < 1e-9 * rows.n:
             raise ValueError("No coefficient moves the constraint. Give the model a constant.")
-        rest, shift = np.arange(rows.p) != j, scale * psi.sum() / normal[j]
+        rest, shift = np.arange(rows.p) != j, scale * (psi.sum() + slack) / normal[j]
         columns = rows.columns[rest]
         columns -= (normal[rest] / normal[j])[:, None] * rows.columns[j]
         reduced = rows.with_columns(columns, rows.discrete[rest], resid - shift * rows.columns[j])
@@ -244,9 +259,13 @@ class Boscovich(Method):
         z = details["symmetry"]
         test = (
             f"Symmetry test: multiplier {details['multiplier']:.4g}, z = {z:.3f}, "
-            f"p = {2 * ndtr(-abs(z)):.3g}."
+            f"p = {symmetry_pvalue(z):.3g}."
         )
         return [test] if details["unique"] else [test, NOT_UNIQUE]
+
+
+def symmetry_pvalue(z: float) -> float:
+    return 2 * float(ndtr(-abs(z)))
 
 
 def _constant_fit(rows: Rows) -> tuple[Array, Array, float]:

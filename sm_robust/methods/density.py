@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 
 
 def hall_sheather(n: int, q: float) -> float:

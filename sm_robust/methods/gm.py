@@ -8,13 +8,14 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import Hampel, HuberT, RobustNorm
 
 from sm_robust.covariance.leverage import SOLVERS, weights_from_distances
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.methods.base import Method, Solution, check_norm, resolve
 from sm_robust.methods.lms import LMS
 from sm_robust.norms.losses import loss_of, terms
+from sm_robust.options import check_choice, check_count
 from sm_robust.scale.rules import paper_mad
 
 MOST_STEPS = 2000
@@ -34,15 +35,9 @@ class _GeneralisedM(Method):
     def __post_init__(self) -> None:
         check_norm(self.norm)
         resolve(self.start)
-        if self.steps is not None and self.steps not in range(1, MOST_STEPS):
-            raise ValueError(
-                f"steps must be a positive integer, or None to converge; got {self.steps!r}."
-            )
-        if isinstance(self.leverage, str) and self.leverage not in SOLVERS:
-            raise ValueError(
-                f"leverage must be one of {', '.join(map(repr, SOLVERS))}, or a weight "
-                "for each row."
-            )
+        check_count("steps", self.steps, MOST_STEPS)
+        if isinstance(self.leverage, str):
+            check_choice("leverage, unless it is a weight for each row,", self.leverage, SOLVERS)
 
     @property
     def fitted_norm(self) -> RobustNorm:

@@ -8,15 +8,15 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals, weighted_gram
-from sm_robust.linalg.rank import inverse_root
+from sm_robust.linalg.rank import inverse_root, matrix_root
 from sm_robust.linalg.select import median_size
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.methods.density import kernel_densities, off_basis, sparsity, window_densities
 from sm_robust.norms import Asymmetric
-from sm_robust.scale.rules import NORMAL_QUARTILE
+from sm_robust.norms.losses import NORMAL_QUARTILE
 from sm_robust.search.simplex import Vertex, regression_quantile
 
 NOT_UNIQUE = "The optimum is not unique. This is one of the vertices that reach it."
@@ -44,6 +44,7 @@ class L1(Method):
     quantile: float = 0.5
 
     name = "L1"
+    objective_power = 1
     scale_name = "MAD"
     default_cov_type = "sandwich"
     own_cov_types = ("sandwich", "iid", "ker")
@@ -92,8 +93,8 @@ class L1(Method):
         bread = inverse_root(
             x, solution.scale * kernel_densities(solution.resid, q) if ker else solution.slope
         )
-        variances, axes = np.linalg.eigh(bread @ weighted_gram(x, ones) @ bread.T)
-        return spread * solution.scale * bread.T @ (axes * np.sqrt(np.maximum(variances, 0)))
+        meat = bread @ weighted_gram(x, ones) @ bread.T
+        return spread * solution.scale * bread.T @ matrix_root(meat)
 
     def notes(self, details: dict[str, Any]) -> list[str]:
         return [] if details["unique"] else [NOT_UNIQUE]

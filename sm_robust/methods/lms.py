@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
@@ -18,14 +18,14 @@ from sm_robust.linalg.standardize import (
     standardized_columns,
 )
 from sm_robust.methods.base import Method, Solution, exact_solution
-from sm_robust.methods.lts import checked_coverage, trimmed_breakdown
+from sm_robust.search.coverage import checked_coverage, trimmed_breakdown
 from sm_robust.search.funnel import lowest
 from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
 from sm_robust.search.sampling import in_canonical_order, regression_order, settled_rng
 from sm_robust.search.starts import affordable, random_starts
-from sm_robust.search.subsets import new_stream
+from sm_robust.search.stream import new_stream
 from sm_robust.search.windows import shortest_window
 
 # The most sets of p + 1 rows that are enumerated.
@@ -95,10 +95,7 @@ class LMS(Method):
         # Rousseeuw and Leroy's (1987) factor for small samples.
         scale = width / ndtri((n + 1 + h) / (2 * n + 2)) * (1 + 5 / (n - p))
         weights = (np.abs(resid) <= CUT * scale).astype(float)
-        details = {"exact": exact or (p == 1 and problem.shift is not None)}
-        return Solution(
-            beta, scale, width**2, resid, weights, weights * resid / scale, weights, details=details
-        )
+        return Solution(beta, scale, width**2, resid, weights, weights * resid / scale, weights)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         return np.full((problem.p, 1), np.nan)

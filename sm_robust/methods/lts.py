@@ -8,14 +8,15 @@ from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
 from sm_robust.covariance.tuning import truncation_factor
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.methods.base import Method, Solution, exact_solution
-from sm_robust.scale.corrections import coverage, lts_factor
-from sm_robust.search.descent import fit_subsets
+from sm_robust.scale.corrections import lts_factor
+from sm_robust.search.coverage import checked_coverage, coverage, trimmed_breakdown
 from sm_robust.search.funnel import Effort
+from sm_robust.search.least_squares import fit_subsets
 from sm_robust.search.least_trimmed import SquaresSearch, stacked
 from sm_robust.search.windows import least_variance_window
 
@@ -105,20 +106,6 @@ class LTS(Method):
         return Solution(
             beta, scale, objective, resid, weights, psi, slope, other_betas={"raw": raw}
         )
-
-
-def checked_coverage(h: float | None, n: int, p: int) -> tuple[int, float]:
-    if h is None and n <= 2 * p:
-        raise ValueError(
-            f"Too few rows: n = {n} for p = {p} coefficients. A fit to half of the rows needs "
-            "n > 2 p, or its scale is an artefact. Use method='mm', or choose h."
-        )
-    return coverage(h, n, p)
-
-
-def trimmed_breakdown(h: float | None, n: int, p: int) -> float:
-    size = coverage(h, n, p)[0]
-    return min(n - size + 1, size - p + 1) / n
 
 
 def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:

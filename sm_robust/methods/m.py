@@ -11,15 +11,16 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import HuberT, RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust.linalg.compiled import Array
-from sm_robust.linalg.problem import Problem
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.methods.base import Method, Solution, check_iterations, check_norm, m_solution
 from sm_robust.norms import efficiency
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale import BisquareScale
 from sm_robust.scale.rules import FIXED, MAD, AnyRule, ScaleRule, proposal_2_rule, rescale
-from sm_robust.search.descent import Descent, Schedule, descend, least_squares
+from sm_robust.search.descent import Descent, Schedule, descend
+from sm_robust.search.least_squares import fit_subsets, least_squares
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,9 @@ class M(Method):
             rule = ScaleRule(FIXED) if self._is_fixed else rule
             loss = loss_of(self.norm)
             end = descend(problem, loss, rule, beta, scale, schedule, estimate_first=False)
+            unsettled = end.scale < 1e4 * problem.resolution or not (end.converged or self.maxiter)
+            if unsettled and end.scale > 0 and not self._is_fixed and problem.at_hand is problem:
+                end = _collapsed(problem, end)
         return end
 
     def _start(self, problem: Problem, any_start: bool) -> Array:
@@ -154,3 +158,12 @@ class M(Method):
         if isinstance(scale, str) and scale.lower() == "huber":
             return proposal_2_rule(1.345, df_resid)
         return ScaleRule(MAD)
+
+
+def _collapsed(rows: Rows, end: Descent) -> Descent:
+    """The exact fit that a falling scale is closing in on, however slowly, or else `end`."""
+    near = np.abs(residuals(rows.columns, rows.y, end.beta)) < 20 * end.scale
+    beta = fit_subsets(rows.columns, rows.y, near[None], end.beta)[0]
+    if np.abs(residuals(rows.columns, rows.y, beta)[near]).max(initial=0.0) > rows.resolution:
+        return end
+    return Descent(beta, 0.0, end.iterations, True)

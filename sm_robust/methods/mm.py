@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.methods.base import Method, Solution, m_solution
 from sm_robust.methods.s import S, with_rivals
@@ -56,6 +56,7 @@ class MM(Method):
     tol: float = 1e-9
 
     name = "MM"
+    objective_power = 1
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
 

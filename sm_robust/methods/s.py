@@ -7,14 +7,22 @@ from typing import Any
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
-from sm_robust.methods.base import Method, Solution, check_iterations, check_norm, m_solution
+from sm_robust.linalg.rank import matrix_root
+from sm_robust.methods.base import (
+    Method,
+    Solution,
+    check_iterations,
+    check_norm,
+    exact_solution,
+    m_solution,
+)
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import Loss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
-from sm_robust.scale.rules import m_scale_rule
+from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.descent import Descent, Schedule, descend
 from sm_robust.search.funnel import Minima
 from sm_robust.search.lowest_scale import ScaleSearch
@@ -52,6 +60,7 @@ class S(Method):
     tol: float = 1e-9
 
     name = "S"
+    objective_power = 1
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
 
@@ -81,7 +90,7 @@ class S(Method):
             # Any bounded norm has its minima near the bisquare's, which is compiled.
             searched = loss_of(tuned(TukeyBiweight(), breakdown=self.breakdown))
         minima, rivals = ScaleSearch(searched, self.breakdown).run(rows.at_hand, rng)
-        rule = m_scale_rule(loss, self.breakdown, rows.n - rows.p)
+        rule = s_scale_rule(loss, self.breakdown, rows.n - rows.p)
         schedule = Schedule(self.maxiter, self.tol)
 
         def finished(some: Minima) -> list[Descent]:
@@ -103,12 +112,12 @@ class S(Method):
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         best, *rivals = self.minima(problem, rng)
-        return with_rivals(
-            m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta),
-            problem,
-            best,
-            rivals,
-        )
+        solution = m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta)
+        off_plane = np.count_nonzero(np.abs(solution.resid) > 100 * problem.resolution)
+        if off_plane <= self.breakdown * (problem.n - problem.p):
+            # The search took the largest root, but no row off the plane has any weight.
+            return exact_solution(problem, best.beta)
+        return with_rivals(solution, problem, best, rivals)
 
     def notes(self, details: dict[str, Any]) -> list[str]:
         if not details.get("rival_ratios"):
@@ -135,10 +144,7 @@ class S(Method):
         scores = bread @ (x * solution.psi)
         cross = np.outer(a, scores @ chi)
         spread = chi @ chi - n * (self.breakdown * largest_rho(loss)) ** 2
-        variances, axes = np.linalg.eigh(
-            scores @ scores.T - cross - cross.T + spread * np.outer(a, a)
-        )
-        return axes * np.sqrt(np.maximum(variances, 0))
+        return matrix_root(scores @ scores.T - cross - cross.T + spread * np.outer(a, a))
 
 
 def with_rivals(solution: Solution, rows: Rows, best: Descent, others: list[Descent]) -> Solution:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.norms import losses
 from sm_robust.norms.losses import Loss, terms
 
@@ -62,7 +62,7 @@ class AMT(CompiledNorm):
 
     family, constants = losses.ANDREWS, ("a",)
 
-    def __init__(self, a: float = 2.1 * 0.6744897501960817) -> None:
+    def __init__(self, a: float = 2.1 * losses.NORMAL_QUARTILE) -> None:
         self.a = a
 
 

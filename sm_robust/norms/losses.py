@@ -1,6 +1,7 @@
 """Each norm's rho, weight and psi', written once for the compiled loops.
 
-As in statsmodels, rho(u) is u^2 / 2 near zero, and psi(u) = u weight(u).
+As in statsmodels, psi(u) = u weight(u). rho(u) is u^2 / 2 near zero, except in the
+families OUT_HUBER, ROCKE and PLATEAU.
 """
 
 import math
@@ -9,12 +10,15 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from statsmodels.robust import norms
 
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import Array, in_kernels, inner, kernel, leaf, spliced
+from sm_robust.linalg.compiled import in_kernels, inner, kernel, leaf, spliced
 from sm_robust.linalg.elsewhere import Elsewhere
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
 ASYMMETRIC, OUT_HUBER, LQQ, OPTIMAL = range(7, 11)
+
+NORMAL_QUARTILE = 0.6744897501960817
 
 Terms = tuple[float, float, float]
 
@@ -186,6 +190,10 @@ def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
 
     map_blocks(block, len(resid))
     return out
+
+
+def bisquare_weights(u: Array, c: float) -> Array:
+    return terms(Loss(BISQUARE, c), u.ravel())[1].reshape(u.shape)
 
 
 @spliced

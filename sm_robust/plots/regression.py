@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.plots.drawing import GUIDE, label_points, legend, name_axes, new_figure, points
 
 
@@ -41,7 +41,7 @@ def _ordinate(fit: Any) -> str:
 
 def outlier_map(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
-    distances, limit = fit._leverage
+    distances, limit = fit._regressor_distances
     if np.isinf(limit):
         names = ("Outliers (no continuous regressors)", "Case number", _ordinate(fit))
         return _panel(fit, ax, alpha, np.arange(1.0, len(distances) + 1), None, names).figure

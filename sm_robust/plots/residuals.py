@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
+from sm_robust.norms.losses import NORMAL_QUARTILE
 from sm_robust.plots.drawing import GUIDE, label_points, name_axes, new_figure, points
 
 MOST_EXTREMES = 4
@@ -37,7 +38,7 @@ def plot_residual_array(
 
 def _sizes(values: Array) -> Array:
     deviations = np.abs(values - np.median(values))
-    return deviations / (1.4826 * np.median(deviations) or np.inf)
+    return NORMAL_QUARTILE * deviations / (np.median(deviations) or np.inf)
 
 
 def _trend(ax: Any, x: Array, y: Array) -> str:

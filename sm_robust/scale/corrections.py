@@ -79,18 +79,3 @@ def lts_factor(reweighted: bool, n: int, p: int, has_constant: bool, fraction: f
     return small_sample_factor(
         "lts" if has_constant else "lts0", reweighted, n, p - has_constant, fraction
     )
-
-
-def coverage(h: float | None, n: int, p: int) -> tuple[int, float]:
-    """The subset size and its fraction, from either. A fraction of 1/2 is (n + p + 1) // 2 rows."""
-    least = (n + p + 1) // 2
-    if h is None:
-        return least, 0.5
-    if isinstance(h, float) and 0.5 <= h <= 1:
-        return math.floor(2 * least - n + 2 * (n - least) * h), h
-    if h != int(h) or not n // 2 < h <= n or h <= p:
-        raise ValueError(
-            f"h must be a number of rows from {max(n // 2, p) + 1} to {n}, or a fraction from "
-            f"0.5 to 1.0; got {h!r}."
-        )
-    return int(h), max(0.5 + (h - least) / (2 * max(n - least, 1)), 0.5) if h < n else 1.0

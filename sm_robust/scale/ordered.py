@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel, leaf
+from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.compiled import FIRST, kernel, leaf
 from sm_robust.linalg.select import select_pair, select_size
 from sm_robust.linalg.standardize import LARGEST
 
@@ -140,6 +141,8 @@ def median_of_median_distances(rows: Array) -> Array:
 
 def proposal_2(rows: Array, k: float) -> tuple[Array, Array]:
     """Huber's joint location and scale of each sample."""
+    if not 0 < k < np.inf:
+        raise ValueError(f"k must be a positive number; got {k!r}.")
     n, centers = rows.shape[1], medians(rows)
     deviations = finite(rows) - centers[:, None]
     units = median_deviations(deviations)

@@ -6,41 +6,47 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, in_kernels, jitable, leaf
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import in_kernels, interpreted, jitable, leaf
 from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.select import median_size
-from sm_robust.norms.losses import BISQUARE, TRIMMED, AnyLoss, Loss, rho_sums
+from sm_robust.norms.losses import BISQUARE, NORMAL_QUARTILE, TRIMMED, AnyLoss, Loss, rho_sums
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.ordered import expected_clipped_square
 
 FIXED, MAD, M_SCALE = range(3)
 
-NORMAL_QUARTILE = 0.6744897501960817
-
 
 class ScaleRule(NamedTuple):
-    """A scale estimator. An M-scale solves sum(rho(r / s)) = `total`, with rho <= `bound`."""
+    """A scale estimator. An M-scale solves sum(rho(r / s)) = `total`, with rho <= `bound`.
+
+    If just total / bound residuals are not zero, every small s is a root. The scale is
+    then 0, unless `edge` says where rho reaches its bound, which gives the largest root.
+    """
 
     kind: int
     loss: AnyLoss = Loss(BISQUARE, 1.0)
     total: float = 0.0
     bound: float = 0.0
+    edge: float = 0.0
 
 
 AnyRule = ScaleRule | Callable[[Array], float]
 
 
 @leaf
-def _count_here(resid: Array, size: float) -> int:
-    count = 0
+def _beyond_here(resid: Array, size: float) -> tuple[int, float]:
+    count, least = 0, math.inf
     for i in range(len(resid)):
-        count += abs(resid[i]) > size
-    return count
+        if abs(resid[i]) > size:
+            count, least = count + 1, min(least, abs(resid[i]))
+    return count, least
 
 
-@in_kernels(lambda resid, size: _count_here(resid, size), as_leaf=True)
-def _count_above(resid: Array, size: float) -> int:
-    return resid.count_above(size) if isinstance(resid, Elsewhere) else _count_here(resid, size)
+@in_kernels(interpreted(_beyond_here), as_leaf=True)
+def _beyond(resid: Array, size: float) -> tuple[int, float]:
+    """How many residuals exceed a size, and the least of them."""
+    return resid.beyond(size) if isinstance(resid, Elsewhere) else _beyond_here(resid, size)
 
 
 @jitable
@@ -49,15 +55,19 @@ def solve_m_scale(
 ) -> float:
     """Newton's method on log(scale), kept inside a bracket. Zero for an exact fit."""
     low, high, reach = -math.inf, math.inf, 1.0
-    log_scale = math.log(guess)
+    log_scale, allowed = math.log(guess), rule.total / rule.bound
     for attempt in range(200):
         # With this few residuals off the plane, the equation has no positive root.
-        if attempt == 4 and _count_above(resid, resolution) * rule.bound <= rule.total * (
-            1 + 1e-12
+        if attempt == 4 and _beyond(resid, resolution)[0] < allowed + (
+            -1e-7 if rule.edge else 1e-7
         ):
             return 0.0
         total, moment = rho_sums(rule.loss, resid, math.exp(log_scale))
         excess = total - rule.total
+        if rule.edge and moment + abs(excess) < 1e-7 * rule.total:
+            count, least = _beyond(resid, max(resolution, 1e-7 * math.exp(log_scale)))
+            if abs(count - allowed) < 1e-7:
+                return least / rule.edge
         if excess > 0:
             low = log_scale
         else:
@@ -102,10 +112,16 @@ def paper_mad(resid: Array) -> float:
     return 1.483 * median_size(resid - np.median(resid))
 
 
-def m_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float) -> ScaleRule:
-    """The M-scale of an S-estimate."""
+def m_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float, edge: float = 0.0) -> ScaleRule:
+    """The M-scale with this breakdown point."""
     bound = largest_rho(loss)
-    return ScaleRule(M_SCALE, loss, breakdown * df_resid * bound, bound)
+    return ScaleRule(M_SCALE, loss, breakdown * df_resid * bound, bound, edge)
+
+
+def s_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float) -> ScaleRule:
+    """That of an S-estimate. Its objective must not jump to 0 on rounding error."""
+    edge = loss.a if isinstance(loss, Loss) and loss.family == BISQUARE else 0.0
+    return m_scale_rule(loss, breakdown, df_resid, edge)
 
 
 def proposal_2_rule(k: float, df_resid: float) -> ScaleRule:

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
+from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights
 from sm_robust.scale import ordered
-from sm_robust.scale.rules import NORMAL_QUARTILE
 
 # The small-sample factors that R's robustbase applies, from n = 2 on.
 _QN_FACTORS = (
@@ -94,7 +94,7 @@ def tau(
         n = rows.shape[1]
         mads = ordered.median_deviations(deviations)
         u = ordered.in_units(deviations, mads)
-        weights = np.maximum(1 - (u / 4.5) ** 2, 0) ** 2
+        weights = bisquare_weights(u, 4.5)
         u -= ((weights * u).sum(axis=1) / weights.sum(axis=1))[:, None]
         count = n - 2 if small_sample and n > 2 else n
         expected = ordered.expected_clipped_square(3 * NORMAL_QUARTILE)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.products import weighted_gram
 from sm_robust.linalg.select import smallest_marks
 

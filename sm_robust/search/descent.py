@@ -7,26 +7,19 @@ it is Newton's method, which is kept only where the objective falls as predicted
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sm_robust.linalg.blocks import sum_blocks
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, Array, Mask, in_kernels, interpreted, leaf, spliced
-from sm_robust.linalg.elsewhere import Elsewhere
+from sm_robust.linalg.compiled import FIRST, in_kernels, interpreted, leaf, spliced
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import (
-    add_multiple,
-    dot,
-    fill_cross_products,
-    moments,
-    residuals,
-    residuals_into,
-)
-from sm_robust.linalg.rank import inverse_root, precise_root
-from sm_robust.norms.losses import HUBER, AnyLoss, Loss, fill_terms, rho_sums, terms
+from sm_robust.linalg.products import add_multiple, dot, residuals, residuals_into
+from sm_robust.linalg.rank import precise_root
+from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, rescale
+from sm_robust.search.equations import fill_equations, normal_equations
 
 # Multiplications that one compiled call may do, so that Ctrl-C is heard.
 CALL_WORK = 5e9
@@ -60,18 +53,6 @@ class Descent:
     converged: bool
 
 
-@leaf
-def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
-    """Turn the rows (rho, weight, psi') into (rho, psi, curvature), and sum rho."""
-    rho, weight, slope = table[0], table[1], table[2]
-    total = 0.0
-    for i in range(len(resid)):
-        total += rho[i]
-        slope[i] += damping * (weight[i] - slope[i])
-        weight[i] *= resid[i] / scale
-    return total
-
-
 class Room(NamedTuple):
     """A descent's arrays, made once: making them at each step would cost more than the step."""
 
@@ -92,46 +73,11 @@ class Room(NamedTuple):
         )
 
 
-@spliced
-def _fill_equations(
-    columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float,
-    table: Array, gram: Array, gradient: Array,
-) -> float:  # fmt: skip
-    fill_terms(loss, resid, scale, table[0], table[1], table[2])
-    total = _blend(resid, scale, damping, table)
-    fill_cross_products(columns, start, table[2], table[1], gram, gradient)
-    return total
-
-
-def normal_equations(
-    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, fresh: bool = True
-) -> tuple[Any, ...]:
-    """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
-    if isinstance(resid, Elsewhere):
-        return resid.normal_equations(loss, scale, damping)
-
-    def block(start: int, stop: int) -> tuple[Array, Array, float]:
-        part, p = resid[start:stop], len(columns)
-        gram, gradient = np.empty(((p + 2) * fresh, p + 2)), np.empty(p)
-        if isinstance(loss, Loss):
-            table = np.empty((3, len(part)))
-            total = _fill_equations(
-                columns, start, loss, part, scale, damping, table, gram, gradient
-            )
-        else:
-            table = terms(loss, part, scale)
-            total = _blend(part, scale, damping, table)
-            fill_cross_products(columns, start, table[2], table[1], gram, gradient)
-        return gram, gradient, total
-
-    return sum_blocks(block, len(resid))
-
-
 def _equations_in_room(
     columns: Array, loss: Loss, resid: Array, scale: float, damping: float, fresh: bool, room: Room
 ) -> float:
     gram = room.gram[: len(room.gram) * fresh]
-    return _fill_equations(
+    return fill_equations(
         columns, FIRST, loss, resid, scale, damping, room.table, gram, room.vectors[0]
     )
 
@@ -273,38 +219,3 @@ def descend(
         scale, more, converged, _ = _run(whitened, loss, rule, changes, scale, False, schedule)[0]
         beta, steps = beta + changes[0] @ root, steps + more
     return Descent(beta, float(scale), int(steps), bool(converged))
-
-
-def least_squares(columns: Array, y: Array) -> Array:
-    gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
-    factorize(gram, len(columns))
-    solve_in_place(gram, moment)
-    return moment
-
-
-def precise_least_squares(rows: Rows) -> Array:
-    """Least squares that keeps its digits beside a gross leverage point."""
-    root = inverse_root(rows.columns, np.ones(rows.n))
-    return (root @ moments(rows.columns, rows.y)) @ root
-
-
-def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
-    """Least squares on each subset. What a subset leaves open stays as in `base`."""
-    p, changes = len(base), np.empty((len(subsets), len(base)))
-    room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
-    _fit_subsets(columns, residuals(columns, y, base), subsets, *room, changes)
-    return base + changes
-
-
-@leaf
-def _fit_subsets(
-    columns: Array, y: Array, subsets: Mask, table: Array, gram: Array, betas: Array
-) -> None:
-    weights, values = table[0], table[1]
-    for k in range(len(subsets)):
-        for i in range(len(y)):
-            weights[i] = subsets[k, i]
-            values[i] = weights[i] * y[i]
-        fill_cross_products(columns, FIRST, weights, values, gram, betas[k])
-        factorize(gram, len(columns))
-        solve_in_place(gram, betas[k])

@@ -5,7 +5,8 @@ Every function takes and returns arrays with a column for each row of the data.
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Mask, leaf
+from sm_robust.linalg.arrays import Array, Mask
+from sm_robust.linalg.compiled import leaf
 from sm_robust.linalg.standardize import bounding_weights
 
 SHARPENING_STEPS = 9
@@ -18,13 +19,13 @@ KINDS = 1 + len(SPLITS)
 
 def drawn_in(columns: Array) -> Array:
     """Centred columns with gross rows shortened, so that none swamps a covariance."""
-    centered = columns - medians(columns)
-    spreads = medians(np.abs(centered))
+    centered = columns - high_medians(columns)
+    spreads = high_medians(np.abs(centered))
     centered /= np.where(spreads > 0, spreads, 1.0)
     return centered * np.sqrt(bounding_weights(centered / 5))
 
 
-def medians(values: Array) -> Array:
+def high_medians(values: Array) -> Array:
     middle = values.shape[1] // 2
     return np.partition(values, middle, axis=1)[:, middle, None]
 
@@ -106,16 +107,16 @@ def coordinate_distances(centered: Array) -> Array:
     distances = [lengths]
     for scores in (np.tanh(centered / 1.5), ranks, centered / np.sqrt(lengths + 1e-300)):
         rotated = np.linalg.eigh(scores @ scores.T)[1].T @ centered
-        rotated -= medians(rotated)
-        rotated /= medians(np.abs(rotated)) + 1e-8
+        rotated -= high_medians(rotated)
+        rotated /= high_medians(np.abs(rotated)) + 1e-8
         distances.append(np.einsum("ji,ji->i", rotated, rotated))
     return np.array(distances)
 
 
 def outlyingness(scores: Array) -> Array:
     """Each row's largest distance from the median of a projection, in MADs."""
-    deviations = np.abs(scores - medians(scores))
-    return (deviations / (medians(deviations) + 1e-12)).max(axis=0)
+    deviations = np.abs(scores - high_medians(scores))
+    return (deviations / (high_medians(deviations) + 1e-12)).max(axis=0)
 
 
 def smallest(values: Array, size: int) -> Mask:

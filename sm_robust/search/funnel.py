@@ -7,7 +7,8 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices, inner, kernel, leaf
+from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.compiled import inner, kernel, leaf
 
 FINALISTS = 10
 
@@ -61,8 +62,9 @@ class Effort(Enum):
 
 @dataclass(slots=True)
 class Minima:
-    """Distinct local minima, lowest first, with the number of starts that reached each.
+    """Candidates, with the number of starts that reached each.
 
+    A search returns them distinct and lowest first, except from `stepped`.
     Every objective is given as a scale, which is zero for an exact fit.
     """
 

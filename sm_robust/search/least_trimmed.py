@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import Array, kernel
+from sm_robust.linalg.compiled import kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, dot, residuals, weighted_gram
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
-from sm_robust.search.descent import fit_subsets
 from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.least_squares import fit_subsets
 from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.starts import pooled_starts

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices, kernel
+from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.compiled import kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, residuals
 from sm_robust.linalg.rank import inverse_root

@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.norms.losses import Loss
-from sm_robust.scale.rules import m_scale_rule
+from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.descent import Schedule, descend_each
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
 from sm_robust.search.levels import move_levels
@@ -75,7 +75,7 @@ class ScaleSearch(Search[Rows]):
     def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
         if effort is Effort.ONE_STEP and can_screen(data, self.loss):
             return screen(data, self.loss, self.breakdown, points)
-        rule = m_scale_rule(self.loss, self.breakdown, data.n - data.p)
+        rule = s_scale_rule(self.loss, self.breakdown, data.n - data.p)
         return descend_each(data, self.loss, rule, points, SCHEDULES[effort], guess)
 
     def places(self, minima: Minima) -> Array:
@@ -99,9 +99,12 @@ class ScaleSearch(Search[Rows]):
         while budget > 0 and minima.scales[0] > 0:
             breadth = max(1, len(minima) // 4)
             fresh = [
-                k for k, beta in enumerate(minima.points[:breadth])
-                if not any(np.abs(beta - seen).max() <= 0.01 * minima.scales[k] for seen in visited)
-            ]  # fmt: skip
+                k
+                for k, beta in enumerate(minima.points[:breadth])
+                if not any(
+                    np.abs(beta - seen).max() <= self.TIE * minima.scales[k] for seen in visited
+                )
+            ]
             if not fresh:
                 break
             beta, scale = minima.points[fresh[0]], minima.scales[fresh[0]]

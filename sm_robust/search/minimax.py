@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import replace_row
-from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel, leaf
+from sm_robust.linalg.compiled import FIRST, kernel, leaf
 from sm_robust.linalg.products import add_multiple, dot, fill_residuals, residuals
 from sm_robust.linalg.select import count_below, select_size, smallest_marks
-from sm_robust.search.subsets import step_size, uniform
+from sm_robust.search.stream import step_size, uniform
 
 
 @kernel
@@ -152,7 +153,7 @@ def narrow(columns: Array, y: Array, h: int, beta: Array, swaps: int) -> float:
 
 
 @kernel
-def every_strip(columns: Array, y: Array, h: int, best: Array, width: float) -> float:
+def every_strip(columns: Array, y: Array, h: int, best: Array, width: float) -> None:
     """Try the strip of every p + 1 rows (Stromberg 1993), and leave the best in `best`.
 
     Of strips that tie, the one whose rows have the least sum of squares wins.
@@ -192,7 +193,6 @@ def every_strip(columns: Array, y: Array, h: int, best: Array, width: float) -> 
             width, squares = _strips_on(
                 columns, table, y, h, inverse, fit, row, free, best, width, squares
             )
-    return width
 
 
 @kernel

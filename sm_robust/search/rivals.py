@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.compiled import FIRST, Array, Indices, jitable, kernel
+from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.compiled import FIRST, jitable, kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import fill_residuals
 from sm_robust.search.descent import Descent

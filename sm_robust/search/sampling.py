@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, Indices
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.rank import leverages
 from sm_robust.linalg.standardize import FRAME_ROWS, bounding_weights

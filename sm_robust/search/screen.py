@@ -8,8 +8,9 @@ import math
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import Array, inner, kernel
+from sm_robust.linalg.compiled import inner, kernel
 from sm_robust.linalg.problem import Rows
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import replace_row
-from sm_robust.linalg.compiled import FIRST, Array, Indices, kernel, leaf
+from sm_robust.linalg.compiled import FIRST, kernel, leaf
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_columns, add_multiple, dot, moments, residuals
 from sm_robust.linalg.select import median_size, smallest_marks

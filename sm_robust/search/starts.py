@@ -2,17 +2,19 @@
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
 from sm_robust.scale.rules import MAD, ScaleRule
 from sm_robust.search import directions
-from sm_robust.search.descent import Schedule, descend_each, fit_subsets
-from sm_robust.search.subsets import elemental_fits, new_stream, subsets_needed
+from sm_robust.search.descent import Schedule, descend_each
+from sm_robust.search.least_squares import fit_subsets
+from sm_robust.search.stream import new_stream
+from sm_robust.search.subsets import elemental_fits, subsets_needed
 
 # Few rows make starts cheap, and the best minimum's basin narrow.
-MOST_SUBSETS, MOST_SUBSETS_FEW_ROWS, FEW_ROWS = 500, 2000, 150
+MOST_STARTS, MOST_STARTS_FEW_ROWS, FEW_ROWS = 500, 2000, 150
 
 # Multiplications to spend on one step from all the starts of a kind.
 START_WORK = 2.5e8
@@ -31,7 +33,7 @@ def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
 def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
     """Random subsets, and directed starts where those alone may hold no clean one."""
     needed = subsets_needed(rows.p)
-    most = MOST_SUBSETS_FEW_ROWS if rows.n <= FEW_ROWS else MOST_SUBSETS
+    most = MOST_STARTS_FEW_ROWS if rows.n <= FEW_ROWS else MOST_STARTS
     count = min(max(needed, 100), most, affordable(rows, 5))
     starts = random_starts(rows, count, rng)
     if needed <= count:

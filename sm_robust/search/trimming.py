@@ -7,11 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array, interpreted
+from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import interpreted
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search import bands
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
-from sm_robust.search.subsets import new_stream
+from sm_robust.search.stream import new_stream
 from sm_robust.search.swaps import tabu_search
 
 STEPS = {Effort.ONE_STEP: 1, Effort.FEW_STEPS: 3, Effort.CONVERGE: 1000}

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sm_robust.linalg.compiled import Array
+from sm_robust.linalg.arrays import Array
 
 
 def least_variance_window(ordered: Array, h: int) -> int:

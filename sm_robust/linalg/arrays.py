@@ -1,0 +1,12 @@
+"""The array types that the package passes around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[np.float64]
+
+
+Mask = NDArray[np.bool_]
+
+
+Indices = NDArray[np.intp]
