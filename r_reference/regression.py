@@ -105,6 +105,11 @@ class RegressionCheck:
     def objective(self, answer: dict[str, Any]) -> float:
         return float(answer["objective"][0] * self.y_unit**self.fit.method.objective_power)
 
+    def _counts_cut_values(self) -> bool:
+        """An unbounded objective counts the very size of the values that were cut off."""
+        unit = self.y_unit**self.fit.method.objective_power
+        return self.clipped and self.fit.objective > GROSS * unit
+
     def searched(
         self, solve: Callable[[Array | None], dict[str, Any]], start: Any, tie: float = TOLERANCE
     ) -> dict[str, Any]:
@@ -117,6 +122,8 @@ class RegressionCheck:
             )
             return solve(self.for_r(start))
         ours, theirs = self.fit.objective, self.objective(answer)
+        if self._counts_cut_values():
+            ours = self.objective(solve(self.for_r(start)))
         gaps = np.abs(self.params(answer) - self.fit.params[self.kept])
         tied = abs(ours - theirs) <= tie * theirs
         if tied and (gaps > 1e-5 * self.natural).any():
@@ -165,8 +172,7 @@ class RegressionCheck:
                 source,
                 floor=1.0,
             )
-        # An unbounded objective counts the very size of the values that were cut off.
-        if not (self.clipped and fit.objective > GROSS * self.y_unit**fit.method.objective_power):
+        if not self._counts_cut_values():
             compare(
                 "objective",
                 fit.objective,

@@ -10,7 +10,7 @@ from statsmodels.iolib.table import SimpleTable
 
 from sm_robust.inputs.tables import as_floats, listed
 from sm_robust.location import STIGLER
-from sm_robust.markup import Summary
+from sm_robust.markup import SPACED, Summary
 from sm_robust.plots.comparison import plot_relative_errors
 
 
@@ -65,13 +65,8 @@ class Comparison:
             for _, row in table.iterrows()
         ]
         title = f"Relative errors and ranks in {len(self.estimates)} samples"
-        tables = Summary()
-        tables.tables = [
-            SimpleTable(
-                cells, list(table), [str(name) for name in table.index], title, colsep="   "
-            )
-        ]
-        return tables
+        names = [str(name) for name in table.index]
+        return Summary([SimpleTable(cells, list(table), names, title, txt_fmt=SPACED)], [])
 
     def plot(self, ax: Any = None) -> Any:
         """A figure of each estimator's relative errors, and their mean."""

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sm_robust.exceptions import (
     AliasedColumnsWarning,
     ConvergenceWarning,
@@ -10,7 +12,9 @@ from sm_robust.exceptions import (
 )
 from sm_robust.inference.levels import undetermined_levels
 from sm_robust.inputs.tables import listed
-from sm_robust.methods import Solution
+from sm_robust.linalg.problem import prepare
+from sm_robust.linalg.rank import is_well_conditioned
+from sm_robust.methods import M, Solution
 
 
 class Finding(NamedTuple):
@@ -48,7 +52,23 @@ def findings_of(fit: Any, solution: Solution | None) -> list[Finding]:
             "about as well, whatever its standard error says. Check those rows, or merge the level."
         )
         findings.append(Finding(UndeterminedLevelWarning, message))
+    elif solution and fit.n_rejected and (names := _without_rows(fit, solution)):
+        message = (
+            f"Every row that bears on {listed(names)} was rejected, so the data do not determine "
+            "it, whatever its standard error says. Check those rows, or use method='mm'."
+        )
+        findings.append(Finding(UndeterminedLevelWarning, message))
     return findings
+
+
+def _without_rows(fit: Any, solution: Solution) -> list[Any]:
+    """What the weighted rows leave open. A search would have fitted one of the others."""
+    problem = fit.model.problem
+    if not isinstance(fit.method, M) or is_well_conditioned(problem.columns, solution.weights):
+        return []
+    kept = solution.weights > 0
+    aliased = prepare(problem.endog[kept], problem.exog[kept]).aliased if kept.any() else True
+    return [fit.model.exog_names[j] for j in np.flatnonzero(aliased & ~problem.aliased)]
 
 
 def _has_central_levels(fit: Any) -> bool:

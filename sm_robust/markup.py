@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from statsmodels.iolib import summary, summary2
+from statsmodels.iolib.table import SimpleTable
 
 # statsmodels escapes these in the cells of a table, and nothing anywhere else.
 _LATEX_STOCK = {c: "\\" + c for c in "#$%&_"} | {">": r"\textgreater{}", "|": r"\textbar{}"}
@@ -13,6 +14,9 @@ _LATEX_REST = {
     "\\": r"\textbackslash{}", "{": r"\{", "}": r"\}",
     "^": r"\textasciicircum{}", "~": r"\textasciitilde{}", "<": r"\textless{}",
 }  # fmt: skip
+
+# A format for plain text alone. A bare `colsep` would replace LaTeX's too.
+SPACED = {"colsep": "   "}
 
 Escape = Callable[[str], str]
 
@@ -30,25 +34,44 @@ def _html(text: str) -> str:
     return html.escape(text, quote=False)
 
 
+class Table(SimpleTable):
+    """One table of a summary. Notebooks show it alone, as HTML."""
+
+    @classmethod
+    def of(cls, table: SimpleTable) -> "Table":
+        table.__class__ = cls
+        return table
+
+    def escaped(self, in_cells: Escape, in_text: Escape) -> SimpleTable:
+        table = copy.deepcopy(self)
+        table.__class__ = SimpleTable
+        table.title = table.title and in_text(table.title)
+        for cell in (cell for row in table for cell in row if isinstance(cell.data, str)):
+            cell.data = in_cells(cell.data)
+        return table
+
+    def as_html(self, **options: Any) -> str:
+        return self.escaped(_html, _html).as_html(**options)
+
+    def as_latex_tabular(self, center: bool = True, **options: Any) -> str:
+        return self.escaped(_latex_cell, _latex_text).as_latex_tabular(center, **options)
+
+
 class Summary(summary.Summary):
-    def _escaped(self, in_cells: Escape, in_text: Escape) -> Any:
-        plain = summary.Summary()
-        plain.tables = copy.deepcopy(self.tables)
-        plain.extra_txt = self.extra_txt and in_text(self.extra_txt)
-        for table in plain.tables:
-            table.title = table.title and in_text(table.title)
-            for cell in (cell for row in table for cell in row if isinstance(cell.data, str)):
-                cell.data = in_cells(cell.data)
-        return plain
+    def __init__(self, tables: list[SimpleTable], notes: list[str]) -> None:
+        super().__init__()
+        self.tables = [Table.of(table) for table in tables]
+        self.extra_txt = "\n".join(notes) or None
 
     def as_html(self) -> str:
-        return self._escaped(_html, _html).as_html()
+        plain = summary.Summary()
+        plain.tables, plain.extra_txt = self.tables, self.extra_txt and _html(self.extra_txt)
+        return plain.as_html()
 
     def as_latex(self) -> str:
-        plain = self._escaped(_latex_cell, _latex_text)
         # One by one, because statsmodels cannot join a table to a wider one above it.
-        tables = "\n".join(table.as_latex_tabular() for table in plain.tables)
-        notes = (plain.extra_txt or "").replace("\n", " \\newline\n ")
+        tables = "\n".join(table.as_latex_tabular() for table in self.tables)
+        notes = _latex_text(self.extra_txt or "").replace("\n", " \\newline\n ")
         return f"{tables}\n\n{notes}".rstrip()
 
 

@@ -15,7 +15,7 @@ from sm_robust.findings import Finding, findings_of
 from sm_robust.forgetting import forget_rows
 from sm_robust.inference.covariance import HUBER_COV_TYPES, covariance_root
 from sm_robust.inference.prediction import prediction
-from sm_robust.inputs.tables import as_floats, from_polars
+from sm_robust.inputs.tables import as_floats, from_polars, in_order
 from sm_robust.linalg.arrays import Array
 from sm_robust.methods import Method, Solution
 from sm_robust.summary import summary, summary2
@@ -150,6 +150,8 @@ class RLMResults(Analysis, stock.RLMResults):
 
     def predict(self, exog: Any = None, transform: bool = True) -> Any:
         """The fitted values of new rows, or of the data."""
+        if exog is None:
+            _ = self.model.problem  # It says so if the rows were removed.
         return super().predict(
             None if exog is None else self._new_rows(exog, transform), transform=False
         )
@@ -158,13 +160,10 @@ class RLMResults(Analysis, stock.RLMResults):
         exog, names = from_polars(exog), self.model.exog_names
         if transform and self.model.design is not None:
             return self.model.design.new_rows(exog, names)
+        if self.model.sample.index is not None:
+            is_row = isinstance(exog, pd.Series) and len(names) > 1
+            exog = in_order(exog.to_frame().T if is_row else exog, names)
         if isinstance(exog, pd.DataFrame):
-            by_name = (
-                self.model.sample.index is not None
-                and exog.columns.is_unique
-                and set(names) <= set(exog.columns)
-            )
-            exog = exog[names] if by_name else exog
             return pd.DataFrame(as_floats(exog, "exog"), exog.index)
         return exog
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.linalg import pinvh
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
@@ -34,10 +35,15 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> "RobustRegressor":
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
         exog = np.hstack([np.ones((len(X), int(self.fit_intercept))), X])
+        if hasattr(self, "feature_names_in_"):
+            exog = pd.DataFrame(
+                exog, columns=["const"] * self.fit_intercept + [*self.feature_names_in_], copy=False
+            )
         self.result_ = RLM(y.astype(float), exog, method=self.method).fit(rng=self.random_state)
-        self.coef_ = self.result_.params[int(self.fit_intercept) :]
-        self.intercept_ = float(self.result_.params[0]) if self.fit_intercept else 0.0
-        self.scale_, self.weights_ = self.result_.scale, self.result_.weights
+        params = np.asarray(self.result_.params)
+        self.coef_ = params[int(self.fit_intercept) :]
+        self.intercept_ = float(params[0]) if self.fit_intercept else 0.0
+        self.scale_, self.weights_ = self.result_.scale, np.asarray(self.result_.weights)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -69,11 +75,21 @@ class RobustCovariance(EmpiricalCovariance):
     def fit(self, X: Any, y: Any = None) -> "RobustCovariance":
         check_choice("method", self.method, ("hybrid", "mcd", "mve", "s", "mm"))
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        if hasattr(self, "feature_names_in_"):
+            X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
         result = self.result_ = getattr(covariance, self.method)(X, rng=self.random_state)
-        self.location_, self.covariance_ = result.location, result.covariance
-        self.support_, self.dist_ = result.support, result.distances**2
+        self.location_, self.covariance_ = (
+            np.asarray(result.location),
+            np.asarray(result.covariance),
+        )
+        self.support_, self.dist_ = np.asarray(result.support), np.asarray(result.distances) ** 2
         # Inverted as correlations, or a variable in small units would count as constant.
         sizes = np.sqrt(np.diag(result.covariance))
         sizes[sizes == 0] = 1.0
         self.precision_ = pinvh(result.correlation) / sizes / sizes[:, None]
         return self
+
+    def mahalanobis(self, X: Any) -> Array:
+        """Squared distances, which are infinite off the hyperplane of an exact fit."""
+        check_is_fitted(self)
+        return self.result_.mahalanobis(validate_data(self, X, reset=False)) ** 2

@@ -3,6 +3,7 @@
 import textwrap
 from typing import Any
 
+from statsmodels.iolib import summary as first_format
 from statsmodels.iolib import summary2 as second_format
 from statsmodels.iolib.table import SimpleTable
 from statsmodels.iolib.tableformatting import fmt_params
@@ -70,16 +71,15 @@ def summary(
     fit: Any, yname: str | None, xname: list[str] | None, title: str | None, alpha: float
 ) -> Summary:
     left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
-    tables, labels = Summary(), {"yname": "", "xname": _names(fit, xname)}
+    tables, labels = first_format.Summary(), {"yname": "", "xname": _names(fit, xname)}
     tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
     if fit.cov_type == "none":
         values = [[f"{value:.5g}"] for value in fit.params]
         tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
     else:
         tables.add_table_params(fit, alpha=alpha, use_t=fit.use_t, **labels)
-    if notes := _notes(fit):
-        tables.add_extra_txt(["Notes:", *notes])
-    return tables
+    notes = _notes(fit)
+    return Summary(tables.tables, notes and ["Notes:", *notes])
 
 
 def summary2(

@@ -159,12 +159,14 @@ def test_a_missing_value_is_not_false(term):
 
 
 @pytest.mark.r
-@pytest.mark.parametrize("seed", [2, 3])
-def test_r_confirms_ratings(seed):
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.ModelWarning")
+@pytest.mark.parametrize("seed", [0, 2, 3, 6, 14, 34])
+@pytest.mark.parametrize("method", ["mm", "s", "boscovich"])
+def test_r_confirms_ratings(method, seed):
     rng = np.random.default_rng(seed)
     data = pd.DataFrame({"x": rng.integers(1, 6, 60), "g": rng.choice(list("abc"), 60)})
     data["y"] = (data.x * 0.5 + rng.normal(size=60)).round().clip(1, 5)
-    assert r_reference.check(smr.rlm("y ~ x + g", data).fit()).verdict != "differs"
+    assert r_reference.check(smr.rlm("y ~ x + g", data, method=method).fit()).ok
 
 
 @pytest.mark.r

@@ -129,6 +129,49 @@ def test_a_killed_worker_changes_nothing(data, tmp_path):
     assert_series_equal(fit.params, calm.params, rtol=1e-12)
 
 
+@pytest.mark.parametrize(
+    ("formula", "change"),
+    [
+        ("y ~ x1 + g", "a rare level with outliers"),
+        ("y ~ x1 + g + np.sqrt(w)", "a rare level that an expression drops"),
+        ("y ~ x1 + standardize(u)", "a rare dummy"),
+        ("y ~ x1 + u", "a column that differs in five rows"),
+    ],
+)
+def test_what_a_plain_sample_would_miss(data, formula, change):
+    data = data.assign(g=data.g.replace("rare", "a"), w=data.w * 1.0, u=0.0)
+    data.loc[:99, "g"] = "rare"
+    if "outliers" in change:
+        data.loc[:34, "y"] += 30
+    elif "drops" in change:
+        data.loc[5:99, "w"] = -1.0
+    else:
+        data["u"] = data.x1 * ("differs" in change) + 3 * (data.index < 5)
+        data.loc[:4, "y"] = 1 + data.x1[:5] + 15 + np.linspace(-1, 1, 5)
+    with np.errstate(invalid="ignore"):
+        expected = smr.rlm(formula, data).fit()
+    for seed in range(3):
+        fit = smr.rlm(formula, dd.from_pandas(data, npartitions=3)).fit(rng=seed)
+        assert_same_fit(fit, expected)
+        assert fit.passes <= 15
+
+
+def test_weights_that_are_missing_or_zero(data):
+    data = data[:2000].assign(w=np.tile([1.0, 0.0, 2.0, np.nan], 500)).fillna({"x2": 0})
+    frame = dd.from_pandas(data, npartitions=3)
+    notes = smr.rlm("y ~ x1", frame, var_weights="w").fit(cov_type=None).summary().extra_txt
+    assert notes == smr.rlm("y ~ x1", data, var_weights="w").fit().summary().extra_txt
+    with pytest.raises(ValueError, match="var_weights"):
+        smr.rlm("y ~ x1", frame, var_weights="w", missing="raise").fit()
+
+
+def test_lazy_values_line_up_with_the_frame(stars):
+    frame = dd.from_pandas(stars, npartitions=4)
+    fit = smr.rlm("light ~ temperature", frame).fit()
+    for fitted in (fit.predict(), fit.predict(frame)):
+        assert_allclose((frame.light - fitted).compute(), fit.resid.compute(), atol=1e-12)
+
+
 def test_few_rows(stars):
     assert_same_fit(
         *(

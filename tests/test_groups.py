@@ -5,14 +5,18 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
+from scipy import stats
 
 import sm_robust as smr
 from benchmarks.recipes import grouped_data
-from sm_robust.exceptions import FailedGroupsWarning
+from sm_robust.exceptions import ExactFitWarning, FailedGroupsWarning
 
 
 @pytest.mark.parametrize("method", smr.methods.BY_NAME)
-@pytest.mark.parametrize("formula", ["y ~ x1 + np.exp(x2)", "y ~ center(x1) + I(x2 - x2.mean())"])
+@pytest.mark.parametrize(
+    "formula",
+    ["y ~ x1 + np.exp(x2)", "y ~ center(x1) + I(x2 - x2.mean())", "y ~ I(x1 / (x1 @ x1))"],
+)
 def test_each_group_equals_its_own_fit(method, formula):
     data = grouped_data(4, 30).sample(frac=1, random_state=0).assign(w=np.linspace(1, 2, 120))
     data.iloc[3, 0] = np.nan
@@ -27,6 +31,11 @@ def test_each_group_equals_its_own_fit(method, formula):
         assert_frame_equal(
             fits.outliers().query("group == @key").drop(columns="group"),
             own.outliers()[["resid", "weight", "pvalue"]],
+        )
+        assert_allclose(
+            fits.tidy().loc[key][["pvalue", "lower", "upper"]],
+            np.column_stack([2 * stats.t.sf(own.tvalues.abs(), own.df_resid), own.conf_int()]),
+            rtol=1e-7,
         )
         assert str(fits[key].summary()) == str(own.summary())
 
@@ -47,7 +56,7 @@ def test_groups_that_cannot_be_fitted_are_reported(term, infinite):
     with pytest.warns(FailedGroupsWarning, match=f"{2 + infinite} of 5"):
         fits = smr.fit_groups(f"y ~ {term} + g", data, by="group")
     assert "Too few rows" in fits.failures[0]
-    assert "g[T.b]: a level is missing" in fits.failures[1]
+    assert "no rows of g with 'a'" in fits.failures[1]
     assert list(fits.params.index) == [2, 3, 4] if not infinite else "inf" in fits.failures[3]
 
 
@@ -56,3 +65,36 @@ def test_several_keys():
     fits = smr.fit_groups("y ~ x1", data, by=["group", "side"])
     assert fits.nobs.to_dict() == {(k, side): 20 for k in range(4) for side in "lr"}
     assert_allclose(fits[2, "r"].params, fits.params.loc[2, "r"])
+
+
+@pytest.mark.parametrize("term", ["x1", "center(x1)"])
+def test_groups_never_mix_reference_levels(term):
+    data = grouped_data(3, 30).assign(f=list("abc") * 30).query("group != 0 or f != 'a'")
+    data = data.query("group != 1 or f != 'b'")
+    with pytest.warns(FailedGroupsWarning):
+        fits = smr.fit_groups(f"y ~ {term} + f", data, by="group")
+    assert list(fits) == [2]
+    assert ("'a'" in fits.failures[0], "'b'" in fits.failures[1]) == (True, True)
+    with pytest.raises(KeyError, match="level is missing"):
+        fits[0]
+
+
+def test_groups_by_time_in_any_row_order():
+    data = grouped_data(3, 30).assign(day=pd.date_range("2020-01-01", periods=90))
+    data = data.sample(frac=1, random_state=0)
+    data.iloc[0, -1] = pd.NaT
+    fits = smr.fit_groups("y ~ x1", data, by=pd.Grouper(key="day", freq="MS"), rng=None)
+    assert len(fits) == 3
+    assert "2020" not in fits
+    for month, fit in fits.items():
+        own = smr.rlm("y ~ x1", data[data.day.dt.month == month.month]).fit()
+        assert_allclose([fits.params.loc[month], fit.params], [own.params] * 2, rtol=1e-7)
+
+
+def test_exact_fits_and_gross_residuals_are_reported():
+    data = grouped_data(3, 30).rename(columns={"group": "pvalue"})
+    data.loc[:19, "y"], data.loc[40, "y"] = 0.0, 1e200
+    with pytest.warns(ExactFitWarning, match="1 of 3"):
+        fits = smr.fit_groups("y ~ x1", data, by="pvalue")
+    assert fits.exact_fit.tolist() == [True, False, False]
+    assert fits.outliers().loc[40, ["group pvalue", "resid"]].tolist() == [1, 1e200]

@@ -19,6 +19,9 @@ from sm_robust.linalg.products import weighted_gram
 # A variable that earlier ones leave less than this share of its mean square lies on a plane.
 FLAT = 1e-12
 
+# A row within this many median deviations of a hyperplane lies on it.
+ON_PLANE = 1e-5
+
 # Beyond this mean square, a vanishing pivot comes from a gross outlier, not from a plane.
 GROSS = 1e7
 

@@ -10,7 +10,7 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from sm_robust.covariance.ellipsoids import fit_root
+from sm_robust.covariance.ellipsoids import ON_PLANE, fit_root
 from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.compiled import kernel
 from sm_robust.linalg.products import add_multiple, squared_distances, weighted_gram
@@ -207,7 +207,7 @@ def covering_scales(columns: Array, h: int, roots: Array) -> Array:
             for m in range(j + 1):
                 root[j, m] /= radius if radius > 1e-9 else 1.0
         flat = root[1, 1] == 0 or (q == 2 and radius == 0)
-        on_plane = radius < 1e-9 and root[q - 1].any()
+        on_plane = radius < ON_PLANE and root[q - 1].any()
         scales[k] = (
             (0.0 if on_plane else math.inf) if flat else radius * math.exp(log_size / (q - 1))
         )

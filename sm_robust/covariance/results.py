@@ -12,10 +12,10 @@ from statsmodels.iolib.table import SimpleTable
 from sm_robust.covariance.standard import Scatter
 from sm_robust.covariance.trimming import adjusted_pvalues
 from sm_robust.covariance.tuning import chi2_quantile
-from sm_robust.inputs.tables import as_floats, from_polars, listed
+from sm_robust.inputs.tables import as_floats, from_polars, in_order
 from sm_robust.inputs.variables import Variables
 from sm_robust.linalg.arrays import Array
-from sm_robust.markup import Summary
+from sm_robust.markup import SPACED, Summary
 from sm_robust.options import check_alpha
 from sm_robust.plots.covariance import plot_covariance
 
@@ -154,10 +154,7 @@ class CovarianceResults:
         X, names = from_polars(X), self.data.names
         if isinstance(X, pd.Series) and len(names) > 1:
             X = X.to_frame().T
-        if isinstance(X, pd.DataFrame) and self.data.index is not None:
-            if lacking := [name for name in names if name not in X]:
-                raise ValueError(f"The new rows lack the columns {listed(lacking)}.")
-            X = X if list(X) == names else X[names]
+        X = X if self.data.index is None else in_order(X, names)
         table = as_floats(X, "X")
         table = table.reshape(-1, 1) if table.ndim < 2 and len(names) == 1 else np.atleast_2d(table)
         if table.ndim != 2 or table.shape[1] != len(names):
@@ -243,14 +240,13 @@ class CovarianceResults:
                 location, deviations, np.asarray(self.correlation), strict=True
             )
         ]
-        tables = Summary()
-        tables.tables = [
-            SimpleTable(facts, title="Robust Covariance Results", data_aligns="lrlr", colsep="   "),
-            SimpleTable(rows, ["location", "std dev", *shown], names, colsep="   "),
+        tables = [
+            SimpleTable(
+                facts, title="Robust Covariance Results", data_aligns="lrlr", txt_fmt=SPACED
+            ),
+            SimpleTable(rows, ["location", "std dev", *shown], names, txt_fmt=SPACED),
         ]
-        if self.notes:
-            tables.add_extra_txt([textwrap.fill(note, 78) for note in self.notes])
-        return tables
+        return Summary(tables, [textwrap.fill(note, 78) for note in self.notes])
 
     def plot(self, alpha: float = 0.05, variables: tuple[Any, Any] | None = None) -> Any:
         """A figure of robust against classical distances, with the outliers labelled.

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.covariance.ellipsoids import fit_root, rounding
+from sm_robust.covariance.ellipsoids import ON_PLANE, fit_root, rounding
 from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.compiled import in_kernels, jitable, kernel, leaf
 from sm_robust.linalg.products import squared_distances
-from sm_robust.norms.losses import Loss, fill_terms, rho_sums, terms
+from sm_robust.linalg.select import count_below
+from sm_robust.norms.losses import Loss, fill_terms, terms
 from sm_robust.scale.rules import M_SCALE, ScaleRule, m_scale_rule, solve_m_scale
 from sm_robust.search.descent import COMPILED_ROWS
 from sm_robust.search.funnel import Effort, Search
@@ -57,7 +58,7 @@ def _move(root: Array, target: Array, factor: float, share: float) -> float:
 def _flat_scale(columns: Array, rule: ScaleRule, root: Array) -> float:
     """0 if enough rows lie on the root's hyperplane. Otherwise it is a dead end."""
     apart = _take_roots(squared_distances(columns, root))
-    enough = rho_sums(rule.loss, apart, 1e-8)[0] <= rule.total
+    enough = (len(apart) - count_below(apart, ON_PLANE)) * rule.bound <= rule.total
     return 0.0 if enough and root[-1].any() else math.inf
 
 

@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.covariance.ellipsoids import center_and_scatter
+from sm_robust.covariance.ellipsoids import ON_PLANE, center_and_scatter
 from sm_robust.covariance.estimate import Estimate, FlatError
 from sm_robust.covariance.trimming import trimmed_root
 from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.products import squared_distances
 from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_spreads, standardized_columns
 from sm_robust.search.sampling import canonical_order
-
-# A row within this many median deviations of a hyperplane lies on it.
-ON_PLANE = 1e-5
 
 # (columns, the table's rows that they hold) -> estimate
 Solver = Callable[[Array, Indices], Estimate]

@@ -1,12 +1,13 @@
 """Exact tests of rows against the mean and covariance of a kept set."""
 
 import numpy as np
-from scipy.special import betainc, betaincinv
+from scipy.special import betainc, betaincinv, comb
 
 from sm_robust.covariance.ellipsoids import fitted
 from sm_robust.covariance.tuning import truncation_factor
-from sm_robust.linalg.arrays import Array, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.products import squared_distances
+from sm_robust.linalg.rank import inverse_root
 from sm_robust.linalg.standardize import bounding_weights
 
 
@@ -43,6 +44,39 @@ def settle(columns: Array, kept: Mask, tail: float) -> Mask:
     return kept
 
 
+def readmitted(columns: Array, regressors: int, kept: Mask) -> Mask:
+    """`kept`, with the nearest other rows unless they stand out as a set among all such sets.
+
+    With under three rows for each column, some subset is tight by chance, and every
+    other row then fails its own test. The columns after the `regressors` are responses.
+    """
+    (q, n), m = columns.shape, int(kept.sum())
+    if n >= 3 * q or m == n:
+        return kept
+    left = np.flatnonzero(~kept)
+    whitened = inverse_root(columns, kept.astype(float)) @ columns[:, left]
+    order = np.argsort((whitened[regressors:] ** 2).sum(axis=0), kind="stable")
+    # Each further row's factor in Wilks' statistic, by the determinant lemma.
+    fewer, more = (
+        np.diag(np.linalg.qr(np.vstack([np.eye(n - m), part[:, order]]), mode="r"))
+        for part in (whitened[:regressors], whitened)
+    )
+    count, wilks = np.arange(1, n - m + 1), np.cumprod((fewer / more) ** 2)
+    joint = _wilks_tail(wilks, q - regressors, m - regressors, count) * comb(m + count, count)
+    kept = kept.copy()
+    kept[left[order[: count[joint > 0.05].max(initial=0)]]] = True
+    return kept
+
+
+def _wilks_tail(wilks: Array, d: int, df: int, count: Indices) -> Array:
+    """Rao's F approximation, which is exact for up to two responses or two rows."""
+    power = np.sqrt(np.maximum((d * count) ** 2 - 4, 1) / np.maximum(d * d + count**2 - 5, 1))
+    error_df = power * (df + (count - d - 1) / 2) - d * count / 2 + 1
+    return betainc(
+        np.maximum(error_df, 1e-9) / 2, d * count / 2, np.minimum(wilks, 1) ** (1 / power)
+    )
+
+
 def trimmed_root(columns: Array) -> Array:
     """The ellipsoid of all rows but those that tests reject: for data too tied for a half."""
     weights = bounding_weights(columns)
@@ -54,7 +88,8 @@ def adjusted_pvalues(columns: Array, kept: Mask, alpha: float) -> Array:
     """p-values adjusted for all n tests, once the clean set has grown from `kept`."""
     n = len(kept)
     tail = -np.expm1(np.log1p(-min(alpha, 0.05)) / n)
-    kept = settle(columns, settle(columns, kept, max(0.01, tail)), tail)
+    kept = readmitted(columns, 1, settle(columns, kept, max(0.01, tail)))
+    kept = settle(columns, kept, tail)
     return sidak(pvalues(columns, kept), n)
 
 

@@ -16,7 +16,7 @@ from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Frame, Rows
 from sm_robust.linalg.products import moments, residuals, weighted_gram
-from sm_robust.norms.losses import AnyLoss, terms
+from sm_robust.norms.losses import AnyLoss, rho_sums, terms
 from sm_robust.results import REJECTED
 
 BLOCK_ENTRIES = 2_000_000
@@ -36,6 +36,7 @@ class Block(NamedTuple):
     places: np.ndarray
     endog: Array
     exog: Array
+    weights: Array | None
 
 
 @dataclass(frozen=True)
@@ -67,16 +68,17 @@ class Reader:
             refuse_missing(
                 self.missing, [name for name, gap in holes.gaps.items() if (gap & present).any()]
             )
+            if weights is not None and np.isnan(weights).any():
+                refuse_missing(self.missing, ["var_weights"])
             if not present.all():
                 y, exog = y[present[~holes.dropped]], exog[present[~holes.dropped]]
             if not (all_finite(y) and all_finite(exog)):
                 refuse_infinite(np.hstack([y, exog]), names, np.ones(len(y), dtype=bool))
             places = np.flatnonzero(present & ~holes.dropped)
             if len(places):
-                columns, response, _ = self.frame.apply(
-                    y[:, 0], exog, None if weights is None else weights[places]
-                )
-                yield Block(columns, response, low + places, y[:, 0], exog)
+                weights = None if weights is None else weights[places]
+                columns, response, _ = self.frame.apply(y[:, 0], exog, weights)
+                yield Block(columns, response, low + places, y[:, 0], exog, weights)
 
 
 def _each_block(
@@ -142,6 +144,10 @@ def _sums(block: Block, beta: Array, loss: AnyLoss, scale: float) -> Sums:
     )
 
 
+def _rho_totals(block: Block, betas: Array, loss: AnyLoss, scale: float) -> list[float]:
+    return [rho_sums(loss, residuals(block.columns, block.y, beta), scale)[0] for beta in betas]
+
+
 def _between(
     block: Block, beta: Array, low: float, high: float, stride: int
 ) -> tuple[int, int, Array]:
@@ -183,6 +189,9 @@ class Residuals(Elsewhere):
         sums, change = self.sums(loss, scale, NEARBY)
         gram = (1 - damping) * sums.slope_gram + damping * sums.weight_gram
         return gram, sums.gradient - change * sums.u_slope, self.rho_sums(loss, scale)[0]
+
+    def rho_totals(self, loss: AnyLoss, betas: Array, scale: float) -> Array:
+        return np.array(self.partitions.sum(_rho_totals, betas, loss, scale))
 
     def beyond(self, size: float) -> tuple[int, float]:
         within, _, least = zip(

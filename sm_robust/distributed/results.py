@@ -1,5 +1,6 @@
 """The results of a fit to a Dask frame."""
 
+import pickle
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -13,11 +14,10 @@ from statsmodels.robust import robust_linear_model as stock
 from sm_robust import methods, storage
 from sm_robust.covariance.leverage import regressor_scatter
 from sm_robust.covariance.trimming import sidak
-from sm_robust.covariance.tuning import chi2_quantile
 from sm_robust.distributed.partitions import Block, Reader, Residuals, Sums
 from sm_robust.findings import findings_of
 from sm_robust.forgetting import forget_model_rows
-from sm_robust.inference.outliers import outlier_frame
+from sm_robust.inference.outliers import distances_under, outlier_frame
 from sm_robust.inference.rsquared import weighted_rsquared
 from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature
 from sm_robust.linalg.arrays import Array
@@ -36,14 +36,14 @@ from sm_robust.search.least_squares import least_squares
 
 def _meat(
     block: Block, beta: Array, loss: Any, scale: float, root: Array, sizes: ScoreSizes, kind: int
-) -> tuple[Array]:
+) -> tuple[Array, Array]:
     resid = residuals(block.columns, block.y, beta)
     weights = terms(loss, resid, scale)[1]
     squares = (weights * resid / scale) ** 2
     sizes.inflate(
         kind, squares, np.minimum(weights * squared_distances(block.columns, root), 1.0), weights
     )
-    return (weighted_gram(block.columns, squares),)
+    return weighted_gram(block.columns, squares), weighted_gram(block.columns, np.ones(len(resid)))
 
 
 def _by_row(
@@ -87,13 +87,19 @@ def _flagged(
     partition = partition.iloc[np.concatenate([np.empty(0, np.intp), *far])]
     rows = _by_row(partition, *fit)
     leverage = (np.zeros(len(partition)), np.inf)
-    if scatter is not None and len(partition):
-        exog = np.vstack([block.exog for block in reader.blocks(partition)])[:, scatter[1]]
-        leverage = scatter[0].distances(exog), np.sqrt(chi2_quantile(0.975, exog.shape[1]))
+    if len(partition):
+        exog = np.vstack([block.exog for block in reader.blocks(partition)])
+        leverage = distances_under(scatter, exog)
     pvalues = sidak(2 * ndtr(-np.abs(rows["sresid"].to_numpy())), n)
     return outlier_frame(
         rows["resid"].to_numpy(), rows["weights"].to_numpy(), leverage, pvalues, rows.index, alpha
     )
+
+
+def _predicted(partition: pd.DataFrame, saved: bytes) -> pd.Series:
+    if len(partition) == 0:
+        return pd.Series(np.empty(0), partition.index)
+    return pickle.loads(saved).predict(partition)
 
 
 class PartitionedResults(RLMResults):
@@ -108,7 +114,13 @@ class PartitionedResults(RLMResults):
     data: Any
 
     def __init__(
-        self, model: RLM, method: Any, end: Descent, rows: Residuals, cov_type: str, use_t: bool
+        self,
+        model: RLM,
+        method: Any,
+        end: Descent,
+        rows: Residuals,
+        cov_type: str,
+        use_t: bool | None,
     ) -> None:
         problem, n, loss = model.problem, rows.n, loss_of(method.fitted_norm)
         widening = method.widening(n, problem.p) if isinstance(method, methods.MM) else 1.0
@@ -116,10 +128,13 @@ class PartitionedResults(RLMResults):
         sums = rows.sums(loss, scale)[0]
         root = whitening(sums.weight_gram)
         sizes = ScoreSizes(n, problem.p, sums.psi_squares, sums.slopes)
-        (meat,) = rows.partitions.sum(_meat, end.beta, loss, scale, root, sizes, int(cov_type[-1]))
+        meat, gram = rows.partitions.sum(
+            _meat, end.beta, loss, scale, root, sizes, int(cov_type[-1])
+        )
         bread = scale * root.T @ inverse_curvature(root @ sums.slope_gram @ root.T)
         inflation = method.error_inflation(n, problem.p) if cov_type in INFLATED else 1.0
         objective = sums.rho if isinstance(method, methods.M) else end.scale
+        model.normalized_cov_params = problem.covariance(whitening(gram).T / problem.y_unit)
         self._record(model, method, end.beta, end.scale, objective, end.converged, end.iterations)
         self._record_covariance(
             inflation * bread @ matrix_root(root @ meat @ root.T), cov_type, {}, use_t
@@ -137,17 +152,29 @@ class PartitionedResults(RLMResults):
 
     @cached_property
     def _rows(self) -> Any:
-        return self._mapped(_by_row, *self._fit)
+        return self._mapped(self.data, _by_row, *self._fit)
 
-    def _mapped(self, function: Any, *args: Any) -> Any:
+    def _mapped(self, data: Any, function: Any, *args: Any) -> Any:
         packed = [dask.delayed(arg, traverse=False) for arg in args]
-        parts = [dask.delayed(function)(part, *packed) for part in self.data.to_delayed()]
-        return dd.from_delayed(parts, meta=function(self.data._meta, *args), verify_meta=False)
+        parts = [dask.delayed(function)(part, *packed) for part in data.to_delayed()]
+        meta, divisions = (
+            function(data._meta, *args),
+            data.divisions if data.known_divisions else None,
+        )
+        return dd.from_delayed(parts, meta, divisions, verify_meta=False)
 
     resid = property(lambda self: self._rows["resid"])
     sresid = property(lambda self: self._rows["sresid"])
     weights = property(lambda self: self._rows["weights"])
     fittedvalues = property(lambda self: self._rows["fittedvalues"])
+
+    def predict(self, exog: Any = None, transform: bool = True) -> Any:
+        """The fitted values of new rows, or of the data. Those of a Dask frame are lazy."""
+        if exog is None:
+            return self.fittedvalues
+        if hasattr(exog, "npartitions"):
+            return self._mapped(exog, _predicted, pickle.dumps(self))
+        return super().predict(exog, transform)
 
     def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> Any:
         """The outlying rows, as a lazy Dask frame. With so many rows, u is taken as normal."""
@@ -159,7 +186,7 @@ class PartitionedResults(RLMResults):
         scatter = regressor_scatter(
             self._sample.exog * ~self._sample.aliased, "hybrid", np.random.default_rng(0)
         )
-        return self._mapped(_flagged, self._fit, scatter, int(self.nobs), alpha)
+        return self._mapped(self.data, _flagged, self._fit, scatter, int(self.nobs), alpha)
 
     def __reduce__(self) -> Any:
         """Saved, it is an ordinary fit whose data were removed."""

@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 from sm_robust import methods
-from sm_robust.exceptions import FailedGroupsWarning
+from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning, FailedGroupsWarning
 from sm_robust.groups.fitting import Task, fit_all
 from sm_robust.groups.results import GroupResults
 from sm_robust.groups.source import Source
@@ -31,8 +31,9 @@ def fit_groups(
     """Fit one model to each group of rows. A group's numbers are those of its own single fit.
 
     `by` is whatever `DataFrame.groupby` takes, and `n_jobs` is joblib's. A group that
-    cannot be fitted is listed in `failures`, with a warning, and the rest go on. The other
-    options are those of `smr.rlm` and of `fit`.
+    cannot be fitted is listed in `failures`, with a warning, and the rest go on. Rows with
+    missing values are dropped. The other options mean what they do in `smr.rlm` and `fit`;
+    a norm or `maxiter` goes into the `method`.
 
     >>> import sm_robust as smr
     >>> fits = smr.fit_groups("growth ~ PA", smr.datasets.load("wagner_growth"), by="period")
@@ -47,7 +48,16 @@ def fit_groups(
     source = Source.of(formula, data, by, callers_environment(None), weights)
     samples, names = source.samples()
     fits = GroupResults.of(task, source, names, samples, fit_all(task, samples, n_jobs))
-    if failed := len(fits.failures):
-        message = f"{failed} of {len(samples)} groups could not be fitted. See `failures`."
-        warnings.warn(message, FailedGroupsWarning, stacklevel=2)
+    troubles = (
+        (len(fits.failures), FailedGroupsWarning, "could not be fitted. See `failures`"),
+        (
+            fits.exact_fit.sum(),
+            ExactFitWarning,
+            "are exact fits, with errors of 0. See `exact_fit`",
+        ),
+        ((~fits.converged).sum(), ConvergenceWarning, "did not converge. See `converged`"),
+    )
+    for count, category, text in troubles:
+        if count:
+            warnings.warn(f"{count} of {len(samples)} groups {text}.", category, stacklevel=2)
     return fits

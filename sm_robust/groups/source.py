@@ -12,7 +12,7 @@ from sm_robust.groups.fitting import undetermined
 from sm_robust.inputs.formula import Design, as_frame, formula_inputs, from_formula
 from sm_robust.inputs.roles import Role, is_row_wise, roles_in
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import InfiniteValuesError
+from sm_robust.inputs.tables import InfiniteValuesError, from_polars, listed
 from sm_robust.linalg.arrays import Array, Indices
 
 
@@ -65,13 +65,20 @@ class Source:
     def samples(self) -> tuple[list[Sample | str], list[str]]:
         """Each group's sample or the reason that it has none, and the names of the columns."""
         try:
-            whole = self.parsed(slice(None))[0]
+            whole, design, _ = self.parsed(slice(None))
         except InfiniteValuesError:
             return self._each_alone()
         # center(x) and its like mean something else in each group.
-        return (self._cut(whole), whole.names) if is_row_wise(self.formula) else self._each_alone()
+        if not is_row_wise(self.formula):
+            return self._each_alone()
+        factors = {
+            name: column.array
+            for name, column in design.frame.items()
+            if column.dtype == "category"
+        }
+        return self._cut(whole, factors), whole.names
 
-    def _cut(self, whole: Sample) -> list[Sample | str]:
+    def _cut(self, whole: Sample, factors: dict[str, pd.Categorical]) -> list[Any]:
         places = np.full(len(self.data), -1)
         places[whole.given_rows] = np.arange(len(whole.y))
         usable = places[self.order] >= 0
@@ -86,30 +93,53 @@ class Source:
                 y[part], exog[part], whole.y_name, whole.names, None, own, len(places), rows[part]
             )
 
-        return list(map(sample, map(slice, bounds[:-1], bounds[1:])))
+        samples = list(map(sample, map(slice, bounds[:-1], bounds[1:])))
+        return [self._with_levels(sample, factors) for sample in samples] if factors else samples
 
-    def _each_alone(self) -> tuple[list[Sample | str], list[str]]:
-        samples = [self._alone(self.rows(k)) for k in range(len(self.keys))]
-        names = max((s.names for s in samples if isinstance(s, Sample)), key=len, default=[])
-        return [_with_columns(sample, names) for sample in samples], names
+    def _with_levels(self, sample: Sample, factors: dict[str, pd.Categorical]) -> Sample | str:
+        if sample.nobs <= len(sample.names):
+            return sample
+        for name, factor in factors.items():
+            counts = np.bincount(factor.codes[sample.positions], minlength=len(factor.categories))
+            if not counts.all():
+                return _lacking(name, factor.categories[counts == 0])
+        return sample
 
-    def _alone(self, rows: Indices) -> Sample | str:
+    def _each_alone(self) -> tuple[list[Any], list[str]]:
+        outcomes = [self._alone(self.rows(k)) for k in range(len(self.keys))]
+        parsed = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+        names = max((sample.names for sample, _ in parsed), key=len, default=[])
+        every: dict[str, dict[Any, None]] = {}
+        for name, levels in (item for _, own in parsed for item in own.items()):
+            every.setdefault(name, {}).update(dict.fromkeys(levels))
+
+        def checked(sample: Sample, own: dict[str, Any]) -> Sample | str:
+            for name, levels in every.items():
+                lacking = [level for level in levels if level not in own.get(name, ())]
+                if lacking and sample.nobs > len(sample.names):
+                    return _lacking(name, lacking)
+            if lacking := [name for name in names if name not in sample.names]:
+                return undetermined(lacking) if sample.nobs > len(sample.names) else sample
+            return sample
+
+        return [o if isinstance(o, str) else checked(*o) for o in outcomes], names
+
+    def _alone(self, rows: Indices) -> tuple[Sample, dict[str, Any]] | str:
         try:
-            sample = self.parsed(rows)[0]
+            sample, design, _ = self.parsed(rows)
         except (ValueError, patsy.PatsyError) as error:
             return str(error)
-        return replace(sample, index=None, positions=rows[sample.given_rows])
+        return replace(sample, index=None, positions=rows[sample.given_rows]), design.levels
 
 
-def _with_columns(sample: Sample | str, names: list[str]) -> Sample | str:
-    if isinstance(sample, str) or sample.names == names:
-        return sample
-    return undetermined([name for name in names if name not in sample.names])
+def _lacking(factor: str, levels: Any) -> str:
+    return f"A level is missing: it has no rows of {factor} with {listed([*map(repr, levels)])}."
 
 
 def _grouped(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:
     """The keys of the groups that have rows, the rows by group, and each group's bounds."""
     # A column carries the positions, because grouping by time reorders the rows.
+    by = [*map(from_polars, by)] if isinstance(by, list) else from_polars(by)
     marked = frame.assign(**{" position": np.arange(len(frame))})
     grouped = marked.groupby(by, observed=True, dropna=False)[" position"]
     sizes = grouped.size()

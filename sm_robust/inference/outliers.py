@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sm_robust.covariance.leverage import regressor_scatter
-from sm_robust.covariance.trimming import sidak
+from sm_robust.covariance.trimming import readmitted, sidak
 from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
-from sm_robust.linalg.arrays import Array, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import moments, residuals, squared_distances
 from sm_robust.linalg.rank import inverse_root
@@ -47,6 +47,10 @@ def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
         if np.count_nonzero(passed != kept) <= rows.n // 5000 or passed.sum() <= rows.p + 1:
             break
         kept = passed
+    if rows.n < 3 * (rows.p + 1):
+        t, df = _t_statistics(
+            rows, resid, readmitted(np.vstack([rows.columns, resid]), rows.p, kept)
+        )
     # Cutting at 3 has shrunk the scale.
     t /= truncation_factor(1 - TAIL, 1) ** 0.5
     pvalues, large = np.ones(rows.n), t > (1.5 if rows.n < 1000 else 3.0)
@@ -56,11 +60,15 @@ def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
 
 def regressor_distances(exog: Array) -> tuple[Array, float]:
     """Each row's robust distance among the regressors, and the 97.5% distance."""
-    found = regressor_scatter(exog, "hybrid", np.random.default_rng(0))
+    return distances_under(regressor_scatter(exog, "hybrid", np.random.default_rng(0)), exog)
+
+
+def distances_under(found: tuple[Any, Indices] | None, exog: Array) -> tuple[Array, float]:
+    """The same, given what `regressor_scatter` found."""
     if found is None:
         return np.zeros(len(exog)), np.inf
-    scatter, table = found[0], exog[:, found[1]]
-    return scatter.distances(table), float(np.sqrt(chi2_quantile(0.975, table.shape[1])))
+    scatter, seen = found
+    return scatter.distances(exog[:, seen]), float(np.sqrt(chi2_quantile(0.975, len(seen))))
 
 
 def outlier_frame(

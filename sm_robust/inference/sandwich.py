@@ -4,7 +4,7 @@ Each is returned as a square root C of C C', in the problem's units.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.products import squared_distances, weighted_gram
 from sm_robust.linalg.rank import cholesky_root, inverse_root, matrix_root, precise_root
+from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.methods import Solution
 
 # HC4 inflates a score no further beyond this leverage, where it would grow without bound.
@@ -76,6 +77,10 @@ class Sandwich:
         if root is not None:
             return cls(columns, root, root.T, solution)
         root = precise_root(columns, solution.weights)
+        if not root.any(axis=1).all():
+            # Only rejected rows bear on some coefficient, whose error would come out as 0.
+            weights = np.maximum(solution.weights, 1e-9 * bounding_weights(columns))
+            solution, root = replace(solution, weights=weights), precise_root(columns, weights)
         return cls(root @ columns, np.eye(len(root)), root.T, solution)
 
     def gram(self, weights: Array) -> Array:

@@ -21,14 +21,13 @@ from sm_robust.inputs.sample import (
     MOST_COLUMNS,
     Sample,
     checked_weights,
+    refuse_memory,
     refuse_missing,
+    refuse_size,
     weightless_rows,
 )
-from sm_robust.inputs.tables import all_finite, from_polars, listed, refuse_infinite
+from sm_robust.inputs.tables import all_finite, column_floats, from_polars, listed, refuse_infinite
 from sm_robust.linalg.arrays import Array, Mask
-
-# The most entries that a formula may expand to: 16 GB of doubles.
-MOST_ENTRIES = 2_000_000_000
 
 
 class Holes(patsy.NAAction):
@@ -77,6 +76,12 @@ class Design:
             for name, learned in self.transforms.get(factor.name(), {}).items():
                 vars(state.state["transforms"][name]).update(learned)
         return infos
+
+    @property
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        """The levels of each factor."""
+        states = self.infos[1].factor_infos.items()
+        return {factor.name(): state.categories for factor, state in states if state.categories}
 
     def terms_for(self, names: list[str]) -> patsy.DesignInfo | None:
         """patsy's description of the named columns, or None if the formula no longer gives them."""
@@ -144,7 +149,13 @@ class Design:
         return frame
 
     def _column_like_fitted(self, column: pd.Series, name: str, strict: bool) -> pd.Series:
-        dtype = self.frame[name].dtype if name in self.frame else None
+        dtype = self.frame[name].dtype if name in self.frame else np.dtype(object)
+        if dtype == np.dtype(float) and self.roles[name] & {Role.TERM, Role.OPERAND}:
+            return (
+                column
+                if column.dtype == dtype
+                else pd.Series(column_floats(column, name), column.index)
+            )
         if not isinstance(dtype, pd.CategoricalDtype):
             return plain_column(column, self.roles[name])
         own_codes, levels = pd.factorize(column)
@@ -192,6 +203,8 @@ def as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
     data = from_polars(data)
     if isinstance(data, pd.DataFrame):
         return data, {}
+    if hasattr(data, "npartitions"):
+        raise TypeError("Only smr.rlm takes a Dask frame. Call its compute() first.")
     if not isinstance(data, Mapping):
         return pd.DataFrame(data), {}
     columns = {name: value for name, value in data.items() if np.ndim(value) == 1}
@@ -206,6 +219,10 @@ def formula_names(
         raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")
     roles, known = roles_in(formula), environment.namespace
     used = [name for name in columns if roles.get(name, {Role.FUNCTION}) != {Role.FUNCTION}]
+    for name in roles.keys() - set(used):
+        for column in columns:
+            if isinstance(column, str) and column.startswith(f"{name}.") and column in formula:
+                raise ValueError(f'The column {column!r} must be quoted, as in Q("{column}").')
     if len(set(used)) < len(used):
         raise ValueError(f"The data have more than one column named {max(used, key=used.count)!r}.")
     return used, {name: known[name] for name in roles if name not in used and name in known}
@@ -307,12 +324,10 @@ def _refuse_shape(response: patsy.DesignInfo, regressors: patsy.DesignInfo, n: i
     p = len(regressors.column_names)
     if p == 0:
         raise ValueError("The formula has no regressors. For a location, write 'y ~ 1'.")
-    if n * p > MOST_ENTRIES or (p >= n and p > 100):
-        term, columns = max(
-            regressors.term_name_slices.items(), key=lambda t: t[1].stop - t[1].start
-        )
-        raise ValueError(
-            f"The formula gives {p} columns for {n} rows, {columns.stop - columns.start} of them "
-            f"from {term}. A fit needs more rows than columns, and at most {MOST_ENTRIES:,} "
-            "entries. Drop that term or merge its levels."
-        )
+    term, part = max(regressors.term_name_slices.items(), key=lambda t: t[1].stop - t[1].start)
+    widest = part.stop - part.start
+    advice = f"{term} gives {widest:,} of the columns. Drop that term or merge its levels."
+    if p >= n and widest > 10:
+        raise ValueError(f"Too few rows: the formula gives {p:,} columns for {n:,} rows. {advice}")
+    refuse_size(max(n, 1), p)
+    refuse_memory(n, p, advice if widest > 10 else "Use a Dask frame.")

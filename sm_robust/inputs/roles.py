@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 
 from sm_robust.inputs.tables import column_floats, holds_numbers, refuse_dates
 
+CONTRASTS = ("Treatment", "Sum", "Helmert", "Poly", "Diff")
 STATEFUL = {"center", "standardize", "scale", "bs", "cr", "cc", "te"}
 
 
@@ -66,8 +67,18 @@ def roles_in(formula: str) -> dict[str, set[Role]]:
     sides = described(formula).lhs_termlist, described(formula).rhs_termlist
     for terms, role in zip(sides, (Role.RESPONSE, Role.TERM), strict=True):
         for factor in {factor: None for term in terms for factor in term.factors}:
-            visit(ast.parse(factor.name().strip(), mode="eval").body, role)
+            visit(_parsed(factor), role)
     return dict(roles)
+
+
+def _parsed(factor: patsy.EvalFactor) -> ast.expr:
+    try:
+        return ast.parse(factor.name().strip(), mode="eval").body
+    except SyntaxError:
+        raise ValueError(
+            f"{factor.name()!r} in the formula is not a Python expression. Quote a name with "
+            'spaces or signs, as in Q("my name"), and list the terms in place of a dot.'
+        ) from None
 
 
 def _compared_names(node: ast.AST) -> set[str]:
@@ -84,21 +95,23 @@ def is_row_wise(formula: str, also: Collection[str] = ()) -> bool:
 
     The functions that `also` names are let pass.
     """
-    for term in (*described(formula).lhs_termlist, *described(formula).rhs_termlist):
-        for factor in term.factors:
-            for node in ast.walk(ast.parse(factor.name().strip(), mode="eval")):
-                if isinstance(node, ast.Subscript):
-                    return False
-                if isinstance(node, ast.Call):
-                    module, _, name = ast.unparse(node.func).rpartition(".")
-                    elementwise = module in ("np", "numpy") and isinstance(
-                        getattr(np, name, None), np.ufunc
-                    )
-                    if not elementwise and (
-                        module or name not in ("C", "I", "Q", "Treatment", "abs", *also)
-                    ):
-                        return False
-    return True
+    terms = (*described(formula).lhs_termlist, *described(formula).rhs_termlist)
+    nodes = (
+        node for term in terms for factor in term.factors for node in ast.walk(_parsed(factor))
+    )
+    return all(_keeps_rows_apart(node, also) for node in nodes)
+
+
+def _keeps_rows_apart(node: ast.AST, also: Collection[str]) -> bool:
+    if isinstance(node, ast.Attribute):
+        module, _, name = ast.unparse(node).rpartition(".")
+        value = getattr(np, name, None) if module in ("np", "numpy") else None
+        return isinstance(value, float) or (isinstance(value, np.ufunc) and not value.signature)
+    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
+        return node.func.id in ("C", "I", "Q", "abs", *CONTRASTS, *also)
+    return not isinstance(
+        node, ast.Subscript | ast.MatMult | ast.In | ast.NotIn | ast.comprehension
+    )
 
 
 def needs_value(roles: set[Role]) -> bool:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import psutil
 from statsmodels.tools.sm_exceptions import MissingDataError
 
 from sm_robust.inputs.tables import (
@@ -19,7 +20,7 @@ from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.problem import Problem, prepare
 from sm_robust.options import check_choice
 
-MOST_COLUMNS, MOST_REPEATED = 2_000, 500_000_000
+MOST_COLUMNS = 2_000
 
 
 class MissingValuesError(MissingDataError, ValueError):
@@ -60,12 +61,9 @@ class Sample:
     def problem(self) -> Problem:
         """The rows in the standard form that the methods solve."""
         weights = self.weights.get("var_weights")
-        if "freq_weights" in self.weights and self.nobs * len(self.names) > MOST_REPEATED:
-            raise ValueError(
-                f"freq_weights repeat the rows, and {self.nobs:,} rows of {len(self.names)} "
-                f"columns are past the limit of {MOST_REPEATED:,} entries. If they are "
-                "precisions, use var_weights."
-            )
+        if "freq_weights" in self.weights:
+            advice = "freq_weights repeat the rows. If they are precisions, use var_weights."
+            refuse_memory(self.nobs, len(self.names), advice)
         y, exog = self.repeat(self.y), self.repeat(self.exog)
         return prepare(y, exog, None if weights is None else self.repeat(weights))
 
@@ -101,6 +99,16 @@ def refuse_size(n: int, width: int, rank: int = -1) -> None:
         raise ValueError(
             f"Too few rows: n = {n} for p = {width} coefficients. A fit needs more rows "
             "than coefficients, so add rows or drop terms."
+        )
+
+
+def refuse_memory(n: int, width: int, advice: str, copies: int = 3) -> None:
+    """Raise if a fit's copies of the design, and its values by row, would not fit in memory."""
+    needed = 8e-9 * n * (copies * width + 8)
+    if needed > 0.5 and needed > (limit := 1e-9 * psutil.virtual_memory().total):
+        raise ValueError(
+            f"A fit to {n:,} rows of {width:,} columns needs about {needed:,.0f} GB, which is "
+            f"past the limit of this machine's {limit:,.0f} GB. {advice}"
         )
 
 
@@ -153,6 +161,7 @@ def from_arrays(endog: Any, exog: Any, missing: str, given_weights: dict[str, An
             f"endog must be one column, and exog a table with as many rows; got the shapes "
             f"{y.shape} and {x.shape}."
         )
+    refuse_memory(len(x), x.shape[1], "Use smr.rlm with a Dask frame.", copies=2)
     indexes = [part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)]
     if len(indexes) == 2 and not indexes[0].equals(indexes[1]):
         raise ValueError("The indices of endog and exog are not aligned. Give both the same index.")

@@ -27,6 +27,8 @@ def from_polars(data: Any) -> Any:
     """A Polars frame or series as its pandas twin. Anything else is returned as it is."""
     if not type(data).__module__.startswith("polars"):
         return data
+    if hasattr(data, "collect"):
+        raise TypeError("A Polars LazyFrame holds no rows yet. Call its collect() first.")
     if hasattr(data, "columns"):
         return pd.DataFrame({column.name: from_polars(column) for column in data.iter_columns()})
     values = data.to_numpy()
@@ -81,6 +83,15 @@ def as_floats(data: Any, name: str) -> Array:
     if values.dtype.kind not in "biuf":
         values = column_floats(pd.Series(values.ravel()), name).reshape(values.shape)
     return values.astype(float, copy=False)
+
+
+def in_order(table: Any, names: list[Any]) -> Any:
+    """New rows with the fitted columns. They go by position only if they share no name."""
+    if not isinstance(table, pd.DataFrame) or list(table) == names or set(table).isdisjoint(names):
+        return table
+    if lacking := [name for name in names if name not in table]:
+        raise ValueError(f"The new rows lack the columns {listed(lacking)}.")
+    return table[names]
 
 
 def all_finite(table: Array) -> bool:

@@ -20,6 +20,10 @@ class Elsewhere(ABC):
     def rho_sums(self, loss: Any, scale: float) -> tuple[float, float]: ...
 
     @abstractmethod
+    def rho_totals(self, loss: Any, betas: Any, scale: float) -> Any:
+        """The sum of rho for each of several fits, in one pass."""
+
+    @abstractmethod
     def normal_equations(self, loss: Any, scale: float, damping: float) -> tuple[Any, ...]: ...
 
     @abstractmethod

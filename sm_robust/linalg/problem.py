@@ -26,6 +26,7 @@ from sm_robust.linalg.standardize import (
 
 # What a few operations on a double may lose, as a share of its size.
 ROUNDING = 16 * float(np.finfo(float).eps)
+SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True)
@@ -194,9 +195,17 @@ def prepare(y: Array, exog: Array, var_weights: Array | None = None) -> Problem:
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
     if is_well_conditioned(sample, bounding_weights(sample)):
         return problem
-    return _conditioned(
-        problem, np.minimum(ALIASED + ROUNDING * np.abs(centers / spreads)[:p], 1e-4)
-    )
+    offsets = np.abs(centers / spreads)[:p]
+    single = SINGLE_ROUNDING * (1 + offsets[_were_singles(exog)]).max(initial=0.0)
+    return _conditioned(problem, np.minimum(ALIASED + ROUNDING * offsets + single, 1e-4))
+
+
+def _were_singles(exog: Array) -> Mask:
+    """The columns that float32 has rounded: they fit it exactly, and need its last bits."""
+    sample = exog[frame_rows(len(exog))]
+    digits = np.frexp(sample)[0]
+    rounded = (digits * 2**22 % 1 > 0) & (sample % 1 > 0)
+    return (digits * 2**24 % 1 == 0).all(axis=0) & rounded.any(axis=0)
 
 
 @leaf

@@ -61,8 +61,10 @@ def fill_residuals(
         high = min(low + TILE, stop)
         tile, response = out[low:high], y[low:high]
         for i in range(len(tile)):
-            tile[i] = response[i]
+            tile[i] = 0.0
         add_columns(tile, -1.0, columns, beta, low)
+        # Last, or huge coefficients that cancel would round y away and feign an exact fit.
+        add_multiple(tile, 1.0, response)
 
 
 def _all_residuals(columns: Array, y: Array, beta: Array, out: Array) -> Array:

@@ -11,19 +11,14 @@ from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
-from sm_robust.linalg.standardize import (
-    FRAME_ROWS,
-    bounding_weights,
-    centers_and_spreads,
-    standardized_columns,
-)
+from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.search.coverage import checked_coverage, trimmed_breakdown
 from sm_robust.search.funnel import lowest
 from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
-from sm_robust.search.sampling import in_canonical_order, regression_order, settled_rng
+from sm_robust.search.sampling import in_settled_order, settled_rng
 from sm_robust.search.starts import affordable, random_starts
 from sm_robust.search.stream import new_stream
 from sm_robust.search.windows import shortest_window
@@ -86,7 +81,7 @@ class LMS(Method):
         exact = math.comb(n, p + 1) <= MOST_SUBSETS
         beta = np.zeros(1)
         if p > (problem.shift is not None):
-            beta = _narrowest(_ordered(problem), h, exact, settled_rng())
+            beta = _narrowest(in_settled_order(problem), h, exact, settled_rng())
         beta = _centred(problem, h, beta)
         resid = residuals(problem.columns, problem.y, beta)
         width = float(np.partition(np.abs(resid), h - 1)[h - 1])
@@ -105,16 +100,6 @@ class LMS(Method):
             "LMS has no normal limit, so it has no standard errors, tests or intervals. "
             "For those, use method='mm', or 'mallows', which starts from LMS."
         ]
-
-
-def _ordered(problem: Problem) -> Rows:
-    """The rows in canonical order, however many. Beyond a sample's frame they need their own."""
-    if problem.n <= FRAME_ROWS:
-        return in_canonical_order(problem)
-    table = np.vstack([problem.columns, problem.y]).T
-    centers, spreads, _ = centers_and_spreads(table, every_row=True)
-    own = standardized_columns(table, centers, np.where(spreads > 0, spreads, 1.0))
-    return problem.take(regression_order(problem.with_columns(own[:-1], problem.discrete, own[-1])))
 
 
 def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Array:

@@ -116,12 +116,16 @@ def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
         else np.zeros(1)
     )
     # For given slopes the best intercept can be found exactly.
+    best, lowest = beta, math.inf
     while problem.shift is not None:
         resid = residuals(problem.columns, problem.y, beta)
         ordered = np.sort(resid)
         window = ordered[least_variance_window(ordered, h) :][:h]
         squares = np.partition(resid * resid, h - 1)[:h]
-        if not window.var() < squares.mean() * (1 - 1e-9) - problem.resolution**2:
+        if not squares.mean() < lowest:
+            return best
+        best, lowest = beta, squares.mean()
+        if not window.var() < lowest * (1 - 1e-9) - problem.resolution**2:
             break
         change = window.mean() * problem.shift[None]
         search.refine(stacked(problem, beta), change, Effort.CONVERGE)

@@ -91,12 +91,13 @@ class MM(Method):
     def _m_step(self, rows: Rows, start: Descent) -> Descent:
         if start.scale == 0:
             return start
-        # Reweighting defines which local minimum this is, so Newton waits until it is near.
-        schedule = Schedule(self.maxiter, self.tol, newton_below=0.03 * math.sqrt(rows.n))
+        loss, rule, beta = loss_of(self.fitted_norm), ScaleRule(FIXED), start.beta
         scale = start.scale * self.widening(rows.n, rows.p)
-        end = descend(
-            rows, loss_of(self.fitted_norm), ScaleRule(FIXED), start.beta, scale, schedule
-        )
+        # Reweighting defines which local minimum this is, so Newton waits until it is near.
+        schedule = Schedule(self.maxiter, self.tol, 0.03 * math.sqrt(rows.at_hand.n))
+        end = descend(rows.at_hand, loss, rule, beta, scale, schedule)
+        if rows.at_hand is not rows:
+            end = descend(rows, loss, rule, end.beta, scale, Schedule(self.maxiter, self.tol))
         return Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
 
     def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:

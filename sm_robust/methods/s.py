@@ -8,6 +8,7 @@ import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
 from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.elsewhere import Elsewhere
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import matrix_root
@@ -81,7 +82,7 @@ class S(Method):
 
     def error_inflation(self, n: int, p: int) -> float:
         # The lowest of many minima is sharper than the average one. Fitted to simulations.
-        return 1 + 3.6 * (1 / self.efficiency_at(n, p) - 1) ** 2 * p**0.5 / n
+        return 1 + (1 / self.efficiency_at(n, p) - 1) ** 2 * (p + 3) / n
 
     def minima(self, rows: Rows, rng: np.random.Generator) -> list[Descent]:
         """The lowest scale that the search finds, and then its rivals, fully converged."""
@@ -99,10 +100,13 @@ class S(Method):
                 descend(rows, loss, rule, beta, scale or 1.0, schedule) for beta, scale in pairs
             ]
 
-        if rows.at_hand is not rows:
-            # A sample cannot rank rivals that are within its noise.
-            close = rivals[rivals.scales <= 1.03 * minima.scales[0]]
-            return [min(finished(minima[:1]) + finished(close), key=lambda end: end.scale)]
+        if isinstance(rows.y, Elsewhere):
+            # A sample cannot rank minima that are within its noise.
+            close = minima[minima.scales <= 1.03 * minima.scales[0]]
+            if len(close) > 1 and minima.scales[0] > 0:
+                totals = rows.y.rho_totals(loss, close.points, minima.scales[0])
+                close = close.take(totals.argsort(kind="stable"))
+            return finished(close[:1])
         # With an uncompiled norm, any of the minima may turn out lowest.
         best = min(finished(minima[:1] if searched is loss else minima), key=lambda end: end.scale)
         return [best, *finished(rivals)]

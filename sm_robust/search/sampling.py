@@ -6,9 +6,16 @@ import math
 import numpy as np
 
 from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.cholesky import whitening
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.rank import leverages
-from sm_robust.linalg.standardize import FRAME_ROWS, bounding_weights
+from sm_robust.linalg.products import squared_distances, weighted_gram
+from sm_robust.linalg.rank import cholesky_root, leverages
+from sm_robust.linalg.standardize import (
+    FRAME_ROWS,
+    bounding_weights,
+    centers_and_spreads,
+    standardized_columns,
+)
 
 GROWTH = 7
 MOST_CELLS = 2
@@ -36,6 +43,16 @@ def in_canonical_order(rows: Rows) -> Rows:
     return rows if rows.n > FRAME_ROWS else rows.take(regression_order(rows))
 
 
+def in_settled_order(rows: Rows) -> Rows:
+    """The rows in canonical order, however many. Beyond a sample's frame they need their own."""
+    if rows.n <= FRAME_ROWS:
+        return in_canonical_order(rows)
+    table = np.vstack([rows.columns, rows.y]).T
+    centers, spreads, _ = centers_and_spreads(table, every_row=True)
+    own = standardized_columns(table, centers, np.where(spreads > 0, spreads, 1.0))
+    return rows.take(regression_order(rows.with_columns(own[:-1], rows.discrete, own[-1])))
+
+
 def settled_rng() -> np.random.Generator:
     """A fixed generator, for rows in canonical order.
 
@@ -56,15 +73,44 @@ def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
     sizes = sample_sizes(max(400, 20 * rows.p), rows.n)
     if not sizes:
         return [rows]
-    if not rows.has_dummies:
+    if rows.has_dummies:
+        # A row's leverage among the dummies is about one over the size of its level.
+        dummies, luck = rows.columns[rows.discrete], rng.random(rows.n)
+        rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))
+        chosen = [np.flatnonzero(luck < np.maximum(size / rows.n, rarity)) for size in sizes]
+    else:
         picks = rng.choice(rows.n, sizes[-1], replace=False)
-        return [*(rows.take(np.sort(picks[:size])) for size in sizes), rows]
-    # A row's leverage among the dummies is about one over the size of its level.
-    dummies = rows.columns[rows.discrete]
-    rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))
-    luck = rng.random(rows.n)
-    chosen = (np.flatnonzero(luck < np.maximum(size / rows.n, rarity)) for size in sizes)
+        chosen = [np.sort(picks[:size]) for size in sizes]
+    if len(needed := _needed_rows(rows.columns, chosen[0], rng)):
+        chosen = [np.union1d(part, needed) for part in chosen]
     return [*map(rows.take, chosen), rows]
+
+
+def spanning_root(columns: Array) -> Array:
+    """It whitens these rows, and gives a huge length to any row outside their span."""
+    gram = weighted_gram(columns, bounding_weights(columns))
+    return whitening(gram + 1e-10 * np.diag(np.diag(gram) + 1))
+
+
+def novelty(columns: Array, root: Array) -> Array:
+    """Each row's leverage among the rows of a `spanning_root`. Above 1, they have none like it."""
+    return bounding_weights(columns) * squared_distances(columns, root)
+
+
+def _needed_rows(columns: Array, sample: Indices, rng: np.random.Generator) -> Indices:
+    """Rows along directions that the sample lacks, as when two columns differ in few rows."""
+    part, needed = columns.take(sample, axis=1), sample[:0]
+    weights = bounding_weights(part)
+    root = cholesky_root(part, weights)
+    if root is not None and (weights * squared_distances(part, root)).max() < 0.99:
+        return needed
+    novel = np.flatnonzero(novelty(columns, spanning_root(part)) > 0.5)
+    novel = np.setdiff1d(novel, sample)
+    while len(novel) and len(needed) < len(sample) // 4:
+        needed = np.append(needed, rng.permutation(novel)[: 2 * LEVEL_ROWS])
+        root = spanning_root(columns.take(np.append(sample, needed), axis=1))
+        novel = np.setdiff1d(novel[novelty(columns.take(novel, axis=1), root) > 0.5], needed)
+    return needed
 
 
 def partition(columns: Array, rng: np.random.Generator) -> tuple[list[Array], list[Array]]:

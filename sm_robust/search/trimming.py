@@ -98,38 +98,31 @@ class TrimmedSearch(Search[Array]):
         if not 0 < minima.scales[0] < np.inf or self.h == self.n:
             return minima
         small = self.n <= 150
-        runs, patience = (
-            (60, 40 + 4 * len(columns)) if small else (self.finalists(columns) // 3 + 1, 60)
-        )
+        runs = 60 if small else min(self.finalists(columns) // 3 + 1, len(minima))
+        patience = 40 + 4 * len(columns) if small else 60
         ends: list[Minima] = []
-        for run in range(runs if small else min(runs, len(minima))):
+        for run in range(runs):
             start = minima[run % len(minima) :][:1]
             point = self._tabu(columns, start.points[0], patience * (1 + run // 10), rng)[None]
-            ends.append(
-                Minima(
-                    point,
-                    self.refine(columns, point, Effort.CONVERGE),
-                    start.hits * (run < len(minima)),
-                )
-            )
+            scale = self.refine(columns, point, Effort.CONVERGE)
+            # Rounding can mislead the swaps.
+            if not scale[0] <= start.scales[0] * (1 + 1e-6):
+                point, scale = start.points, start.scales
+            ends.append(Minima(point, scale, start.hits * (run < len(minima))))
             scales = np.array([end.scales[0] for end in ends])
             agreeing = np.count_nonzero(scales <= scales.min() * (1 + self.TIE))
-            if run + 1 >= min(len(minima), FINALISTS) and agreeing >= min(
-                CONFIRMATIONS, len(minima)
-            ):
+            enough = min(CONFIRMATIONS, len(minima))
+            if run + 1 >= min(len(minima), FINALISTS) and agreeing >= enough:
                 break
         return self.distinct(*ends, minima[len(ends) :])
 
     def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
         sizes = self.sizes(columns, point)
         marks, reach = smallest_marks(sizes, self.h), 100 + 6 * len(columns)
-        if self.n <= 3 * reach:
-            self.swap_rows(columns, marks, patience, rng)
-        else:
-            edge, _, base = bands.band(columns, np.zeros((len(columns),) * 2), self.h, sizes, reach)
-            moving = marks[edge]
-            tabu_search(
-                columns.take(edge, axis=1), base, moving, self.regression, patience, new_stream(rng)
-            )
-            marks[edge] = moving
+        edge, base = np.arange(self.n), np.zeros((len(columns), len(columns)))
+        if self.n > 3 * reach:
+            edge, _, base = bands.band(columns, base, self.h, sizes, reach)
+        moving, part = marks[edge], columns.take(edge, axis=1)
+        tabu_search(part, base, moving, self.regression, patience, new_stream(rng))
+        marks[edge] = moving
         return self.point_of(columns, marks, point)
