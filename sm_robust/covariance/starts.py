@@ -4,7 +4,7 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import fit_root, root_of_gram
 from sm_robust.linalg.arrays import Array, Indices, Mask
-from sm_robust.linalg.compiled import kernel
+from sm_robust.linalg.compiled import batches, kernel
 from sm_robust.linalg.products import empty_gram
 from sm_robust.search import directions
 from sm_robust.search.stream import draw, new_stream
@@ -15,7 +15,9 @@ def random_starts(columns: Array, count: int, size: int, rng: np.random.Generato
     roots = np.zeros((count, len(columns), len(columns)))
     table = np.ascontiguousarray(columns.T)
     order = np.arange(columns.shape[1])
-    _draw_roots(table, order, min(size, len(order)), new_stream(rng), roots)
+    stream = new_stream(rng)
+    for part in batches(count, 4 * size * len(columns) ** 2):
+        _draw_roots(table, order, min(size, len(order)), stream, roots[part])
     return roots
 
 
@@ -35,16 +37,21 @@ def _draw_roots(table: Array, order: Indices, size: int, stream: Indices, roots:
                 goal += 1 + goal // 4
 
 
-@kernel
 def subset_roots(columns: Array, subsets: Mask) -> Array:
     """The ellipsoid of each subset's mean and covariance."""
     roots = np.zeros((len(subsets), len(columns), len(columns)))
+    for part in batches(len(subsets), columns.size * len(columns)):
+        _fit_roots(columns, subsets[part], roots[part])
+    return roots
+
+
+@kernel
+def _fit_roots(columns: Array, subsets: Mask, roots: Array) -> None:
     weights = np.empty(columns.shape[1])
     for k in range(len(subsets)):
         for i in range(len(weights)):
             weights[i] = subsets[k, i]
         fit_root(columns, weights, roots[k])
-    return roots
 
 
 def seed_count(z: Array) -> int:

@@ -10,7 +10,7 @@ import pandas as pd
 from sm_robust.inference.sandwich import Sandwich
 from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, kernel
+from sm_robust.linalg.compiled import FIRST, batches, kernel
 from sm_robust.linalg.problem import Problem, prepare
 from sm_robust.linalg.products import dot, empty_gram, fill_cross_products, residuals
 from sm_robust.linalg.standardize import FRAME_ROWS
@@ -87,12 +87,11 @@ def _fast(
     # What a change in the sum of chi does to the fit, by way of the scale.
     by_scale = z @ (solution.slope * u) / ((chi_weights * v) @ v)
     rows = (z.take(order, axis=1), solution.weights[order], solution.psi[order], chi[order])
-    batch = max(int(2e9 / (problem.n * (problem.p + 8) ** 2)), 1)
     stream = new_stream(rng)
     steps = []
     with progress(count, "bootstrap") as bar:
-        for low in range(0, count, batch):
-            steps.append(_resampled_steps(*rows, min(batch, count - low), stream))
+        for part in batches(count, problem.n * (problem.p + 8) ** 2):
+            steps.append(_resampled_steps(*rows, part.stop - part.start, stream))
             bar.update(len(steps[-1]))
     both = np.vstack(steps)
     changes = (both[:, :-1] - np.outer(both[:, -1] - chi.sum(), by_scale)) @ sandwich.bread.T

@@ -11,6 +11,7 @@ import numba
 
 BLOCK_ROWS = 65_536
 
+
 Result = TypeVar("Result")
 
 

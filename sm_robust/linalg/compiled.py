@@ -11,6 +11,9 @@ from numba.extending import overload, register_jitable
 # Row 0. Numba would compile a kernel once more for a literal 0.
 FIRST = cast(int, np.intp(0))
 
+# Multiplications that one compiled call may do, so that Ctrl-C is heard.
+CALL_WORK = 3e9
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities keep their meaning.
@@ -77,3 +80,14 @@ def in_kernels(body: Callable[..., Any], as_leaf: bool = False) -> Callable[[Fun
         return function
 
     return register
+
+
+def batches(count: int, work: float) -> list[slice]:
+    """Cut `count` items, of so many multiplications each, into short compiled calls."""
+    size = max(int(CALL_WORK / work), 1)
+    return [slice(low, min(low + size, count)) for low in range(0, count, size)]
+
+
+def interruptible(compiled: Function, work: float) -> Function:
+    """A kernel, or its source if one call would take too long. Its steps must be kernels."""
+    return compiled if work < CALL_WORK else interpreted(compiled)

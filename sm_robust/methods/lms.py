@@ -8,6 +8,7 @@ from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
 from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import interruptible
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.linalg.rank import inverse_root
@@ -121,8 +122,9 @@ def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Arr
     fits = work / (3 * n * p * p)
     count = int(np.clip(fits / (4 * p), 1, 100))
     betas = betas[lowest(widths, count)]
+    narrowed = interruptible(narrow, 10 * max(work / count, 3 * n * p * p))
     widths = np.array(
-        [narrow(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
+        [narrowed(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
     )
     best = lowest(widths, 1)[0]
     if exact:

@@ -13,16 +13,21 @@ import numpy as np
 
 from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, in_kernels, interpreted, leaf, spliced
+from sm_robust.linalg.compiled import (
+    CALL_WORK,
+    FIRST,
+    batches,
+    in_kernels,
+    interpreted,
+    leaf,
+    spliced,
+)
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_multiple, dot, residuals, residuals_into
 from sm_robust.linalg.rank import precise_root
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, rescale
 from sm_robust.search.equations import fill_equations, normal_equations
-
-# Multiplications that one compiled call may do, so that Ctrl-C is heard.
-CALL_WORK = 5e9
 
 # Beyond this many rows the interpreter's share is small, and NumPy's median is faster.
 COMPILED_ROWS = 4_000
@@ -189,9 +194,9 @@ def _run(
     plan = scale, estimate_first, schedule, Room.of(n * here, p, n * compiled)
     if not compiled:
         return np.array([interpreted(_descend)(*given, beta, *plan) for beta in betas])
-    outcomes, batch = np.empty((count, 4)), int(CALL_WORK / work)
-    for low in range(0, count, batch):
-        _descend_each(*given, betas[low : low + batch], *plan, outcomes[low : low + batch])
+    outcomes = np.empty((count, 4))
+    for part in batches(count, work):
+        _descend_each(*given, betas[part], *plan, outcomes[part])
     return outcomes
 
 

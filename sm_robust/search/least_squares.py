@@ -6,7 +6,7 @@ import numpy as np
 
 from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, leaf
+from sm_robust.linalg.compiled import FIRST, batches, leaf
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import fill_cross_products, moments, residuals
 from sm_robust.linalg.rank import inverse_root
@@ -31,7 +31,9 @@ def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
     """Least squares on each subset. What a subset leaves open stays as in `base`."""
     p, changes = len(base), np.empty((len(subsets), len(base)))
     room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
-    _fit_subsets(columns, residuals(columns, y, base), subsets, *room, changes)
+    resid = residuals(columns, y, base)
+    for part in batches(len(subsets), columns.size * p):
+        _fit_subsets(columns, resid, subsets[part], *room, changes[part])
     return base + changes
 
 

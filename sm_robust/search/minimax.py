@@ -4,12 +4,13 @@ The strip is the minimax fit of its rows, and rests on p + 1 of them.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import replace_row
-from sm_robust.linalg.compiled import FIRST, kernel, leaf
+from sm_robust.linalg.compiled import FIRST, in_kernels, interruptible, kernel, leaf
 from sm_robust.linalg.products import add_multiple, dot, fill_residuals, residuals
 from sm_robust.linalg.select import count_below, select_size, smallest_marks
 from sm_robust.search.stream import step_size, uniform
@@ -41,7 +42,7 @@ def _largest(values: Array, marks: Array) -> tuple[int, float]:
 
 
 @kernel
-def minimax(
+def _minimax(
     columns: Array, y: Array, marks: Array, beta: Array, support: Indices, ceiling: float
 ) -> float:
     """Move `beta` to the fit with the least largest residual over the marked rows.
@@ -82,6 +83,11 @@ def minimax(
         fill_residuals(columns, resid, point[:p], FIRST, len(y), shifted)
     add_multiple(beta, 1.0, point[:p])
     return max(point[p], _largest(shifted, marks)[1])
+
+
+@in_kernels(lambda *arguments: _minimax(*arguments))
+def minimax(columns: Array, *arguments: Any) -> float:
+    return interruptible(_minimax, 10 * columns.size * len(columns))(columns, *arguments)
 
 
 @kernel

@@ -12,7 +12,7 @@ import numpy as np
 
 from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.cholesky import replace_row
-from sm_robust.linalg.compiled import FIRST, kernel, leaf
+from sm_robust.linalg.compiled import CALL_WORK, FIRST, kernel, leaf
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import add_columns, add_multiple, dot, moments, residuals
 from sm_robust.linalg.select import median_size, smallest_marks
@@ -243,8 +243,7 @@ def _on_band(
     inverse = np.eye(p)
     own = np.empty(len(inside))
     current, status, total = resid[inside], UNFINISHED, 0
-    # Each call is short, so that Ctrl-C is heard.
-    most = max(int(2e9 / (len(inside) * p)), 1)
+    most = max(int(CALL_WORK / (2 * len(inside) * p)), 1)
     while status == UNFINISHED and total < 100 * (len(inside) + p):
         status, pivots = _pivot(columns, current, q, pull, basis, inverse, own, min(most, 100 * p))
         total += pivots

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.compiled import batches
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
@@ -27,7 +28,10 @@ def affordable(rows: Rows, least: int) -> int:
 
 def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
     table = np.ascontiguousarray(rows.columns.T)
-    return elemental_fits(table, rows.y, np.arange(rows.n), count, new_stream(rng))
+    order, stream, betas = np.arange(rows.n), new_stream(rng), np.zeros((count, rows.p))
+    for part in batches(count, 4 * rows.p**3):
+        elemental_fits(table, rows.y, order, stream, betas[part])
+    return betas
 
 
 def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:

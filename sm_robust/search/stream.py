@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sm_robust.linalg.arrays import Indices
-from sm_robust.linalg.compiled import inner
+from sm_robust.linalg.compiled import inner, leaf
 
 
 def new_stream(rng: np.random.Generator) -> Indices:
@@ -13,7 +13,7 @@ def new_stream(rng: np.random.Generator) -> Indices:
     return np.array([rng.bit_generator.random_raw() >> 1])
 
 
-@inner
+@leaf
 def uniform(stream: Indices) -> float:
     """The high bits of Knuth's 64-bit linear congruential generator."""
     state = np.uint64(stream[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)

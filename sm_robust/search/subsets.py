@@ -16,18 +16,17 @@ def subsets_needed(size: int) -> int:
 
 
 @kernel
-def elemental_fits(table: Array, y: Array, order: Indices, count: int, stream: Indices) -> Array:
-    """Exact fits through random rows of the n x p `table`, listed in `order`.
+def elemental_fits(table: Array, y: Array, order: Indices, stream: Indices, betas: Array) -> None:
+    """Turn the zeros in `betas` into exact fits through random rows of the n x p `table`.
 
     A row that depends on those already drawn is passed over, so that subsets are
     nonsingular even when most would miss a factor level. `free` holds the
     directions in which the fit can still move without leaving the rows drawn.
     """
     p = table.shape[1]
-    betas, free, reach = np.empty((count, p)), np.empty((p, p)), np.empty(p)
-    for k in range(count):
+    free, reach = np.empty((p, p)), np.empty(p)
+    for k in range(len(betas)):
         for j in range(p):
-            betas[k, j] = 0.0
             for m in range(p):
                 free[j, m] = j == m
         left = p
@@ -57,4 +56,3 @@ def elemental_fits(table: Array, y: Array, order: Indices, count: int, stream: I
                     free[j, m] -= reach[m] * entry
             if left == 0:
                 break
-    return betas

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import interpreted
+from sm_robust.linalg.compiled import batches, interpreted, interruptible
 from sm_robust.linalg.select import smallest_marks
 from sm_robust.search import bands
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
@@ -64,12 +64,11 @@ class TrimmedSearch(Search[Array]):
         return self._steps(data, base, h, points, STEPS[effort])
 
     def _steps(self, columns: Array, base: Array, h: int, points: Array, steps: int) -> Array:
-        # From Python, a step on many rows gets threads. Batches let Ctrl-C be heard.
+        # From Python, a step on many rows gets threads.
         few = columns.shape[1] <= bands.BAND_ROWS
         concentrate = type(self).concentrate if few else interpreted(type(self).concentrate)
-        batch = max(int(1e9 / (columns.size * len(columns) * min(steps, 30))), 1)
-        parts = (points[low : low + batch] for low in range(0, len(points), batch))
-        return np.concatenate([concentrate(columns, base, h, part, steps) for part in parts])
+        parts = batches(len(points), 3 * columns.size * len(columns) * min(steps, 30))
+        return np.concatenate([concentrate(columns, base, h, points[k], steps) for k in parts])
 
     def finalists(self, columns: Array, starts: int = 0) -> int:
         wanted = max(FINALISTS, starts // 50)
@@ -123,6 +122,7 @@ class TrimmedSearch(Search[Array]):
         if self.n > 3 * reach:
             edge, _, base = bands.band(columns, base, self.h, sizes, reach)
         moving, part = marks[edge], columns.take(edge, axis=1)
-        tabu_search(part, base, moving, self.regression, patience, new_stream(rng))
+        search = interruptible(tabu_search, 100 * patience * part.size)
+        search(part, base, moving, self.regression, patience, new_stream(rng))
         marks[edge] = moving
         return self.point_of(columns, marks, point)
