@@ -83,7 +83,7 @@ def alarms_table() -> pd.DataFrame:
             for name in ("hybrid", "mcd", "mve", "mm")
         }
         | {"planted, found by hybrid": f"{planted_found(covariance.hybrid, n, p, 300):.1%}"}
-        for n, p in SIZES
+        for n, p in ((10, 2), (20, 10), *SIZES)
     }
     return by_row(rows, "Clean sets with an alarm")
 

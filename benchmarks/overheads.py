@@ -81,6 +81,10 @@ def growth() -> str:
     return "{:.1f} and {:.1f} times the time".format(*times[1:] / times[:-1])
 
 
+def wide() -> str:
+    return f"{best_time(smr.RLM(*leverage_data(2000, 500)).fit, once=True)[0]:.1f} s"
+
+
 def panel() -> str:
     data = panel_data(200, 5)
     ours, fit = best_time(lambda: smr.rlm("y ~ x1 + x2 + firm", data).fit())
@@ -100,6 +104,7 @@ def overheads() -> pd.DataFrame:
         "A later process: import and fit": later,
         "Peak extra memory, 1,000,000 x 10": memory(),
         "From 100,000 rows to 1 and then 10 million": growth(),
+        "2,000 rows x 500": wide(),
         "A panel of 200 firms with 5 rows each": panel(),
     }
     return by_row({name: {"Measured": text} for name, text in rows.items()}, "MM")
