@@ -15,11 +15,14 @@ from sm_robust.search.rivals import FAR
 
 def undetermined_levels(sample: Sample, design: Design | None, u: Array) -> list[str]:
     """The levels in which at least half of the rows are far from the fit."""
-    groupings = list(_dummy_columns(sample) if design is None else _factor_terms(sample, design))
-    if not groupings:
-        return []
     far = np.abs(u) > FAR
+    if not far.any():
+        return []
     counts = sample.weights.get("freq_weights", np.ones(len(u)))
+    if design is None:
+        groupings = _dummy_columns(sample, np.where(far, counts, -counts))
+    else:
+        groupings = _factor_terms(sample, design)
     found = []
     for codes, describe in groupings:
         sizes = np.bincount(codes, counts)
@@ -34,9 +37,11 @@ def _is_binary(values: np.ndarray) -> Mask:
     return ((values == 0) | (values == 1)).all(axis=0)
 
 
-def _dummy_columns(sample: Sample) -> Iterator[tuple[Indices, Any]]:
-    head = sample.exog[:200]
-    for j in np.flatnonzero(_is_binary(head)):
+def _dummy_columns(sample: Sample, votes: Array) -> Iterator[tuple[Indices, Any]]:
+    """The 0/1 columns with a side on which the rows' `votes` add up to 0 or more."""
+    with np.errstate(all="ignore"):
+        ones = votes @ sample.exog
+    for j in np.flatnonzero(_is_binary(sample.exog[:200]) & ((ones >= 0) | (ones <= votes.sum()))):
         column = sample.exog[:, j]
         if sample.names[j] != "const" and _is_binary(column) and column.min() < column.max():
             yield (

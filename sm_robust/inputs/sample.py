@@ -198,7 +198,7 @@ def _names(data: Any) -> list[Any]:
 def _default_names(x: Array) -> list[str]:
     """statsmodels' names: x1, x2 and so on, and const for the first constant column."""
     names = [f"x{j + 1}" for j in range(x.shape[1])]
-    for j in np.flatnonzero((x[:50] == x[:1]).all(axis=0)):
-        if (x[:, j] == x[:1, j]).all():
+    for j in (x[-1:] == x[:1]).nonzero()[1].tolist():
+        if not np.count_nonzero(x[:, j] != x[0, j]):
             return [*names[:j], "const", *names[j:-1]]
     return names

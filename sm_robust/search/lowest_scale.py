@@ -51,11 +51,12 @@ class ScaleSearch(Search[Rows]):
             others = self.funnel(sample, others, 3)
         for rows in larger:
             # A smaller sample ranks the minima only to within its own noise.
-            minima = self.distinct(minima, others)
-            near = minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3
-            minima = self.advance(rows, minima[near], Effort.CONVERGE)
-            others = others[:0]
-            sample = rows
+            minima, others = self.distinct(minima, others), others[:0]
+            minima = minima[minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3]
+            if len(minima) == 1 and rows is larger[-1] and not rows.has_dummies:
+                # There is nothing left to rank, and the caller finishes on all rows.
+                return minima, others
+            minima, sample = self.advance(rows, minima, Effort.CONVERGE), rows
         if sample.has_dummies:
             minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
         minima = self._explore(sample, minima)
