@@ -34,5 +34,6 @@ def write(name: str) -> str:
     text = measured if isinstance(measured, str) else markdown(measured)
     marker = re.compile(rf"(<!-- table: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
     for page in (ROOT / "docs").glob("*.md"):
-        page.write_text(marker.sub(lambda m: f"{m[1]}\n{text}\n\n{m[2]}", page.read_text()))
+        if marker.search(old := page.read_text()):
+            page.write_text(marker.sub(lambda m: f"{m[1]}\n{text}\n\n{m[2]}", old))
     return text

@@ -98,3 +98,9 @@ def test_exact_fits_and_gross_residuals_are_reported():
         fits = smr.fit_groups("y ~ x1", data, by="pvalue")
     assert fits.exact_fit.tolist() == [True, False, False]
     assert fits.outliers().loc[40, ["group pvalue", "resid"]].tolist() == [1, 1e200]
+
+
+def test_a_bootstrap_equals_that_of_the_single_fit():
+    options = {"cov_type": "bootstrap", "cov_kwds": {"replicates": 50}}
+    fits = smr.fit_groups("y ~ x1", grouped_data(3, 30), by="group", **options)
+    assert_allclose(fits.bse, [fit.bse for fit in fits.values()], rtol=1e-9)

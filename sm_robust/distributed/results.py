@@ -23,7 +23,7 @@ from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature
 from sm_robust.linalg.arrays import Array
 from sm_robust.linalg.cholesky import whitening
 from sm_robust.linalg.problem import Problem
-from sm_robust.linalg.products import residuals, squared_distances, weighted_gram
+from sm_robust.linalg.products import residuals, weighted_gram
 from sm_robust.linalg.rank import matrix_root
 from sm_robust.methods.base import INFLATED
 from sm_robust.model import RLM
@@ -39,11 +39,8 @@ def _meat(
 ) -> tuple[Array, Array]:
     resid = residuals(block.columns, block.y, beta)
     weights = terms(loss, resid, scale)[1]
-    squares = (weights * resid / scale) ** 2
-    sizes.inflate(
-        kind, squares, np.minimum(weights * squared_distances(block.columns, root), 1.0), weights
-    )
-    return weighted_gram(block.columns, squares), weighted_gram(block.columns, np.ones(len(resid)))
+    meat = sizes.meat(kind, block.columns, root, weights * resid / scale, weights)
+    return meat, weighted_gram(block.columns, np.ones(len(resid)))
 
 
 def _by_row(

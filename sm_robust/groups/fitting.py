@@ -1,5 +1,6 @@
 """Fitting the groups' samples, in batches that joblib hands out."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -40,10 +41,13 @@ class Task:
     seed: int
 
     def fit_each(self, samples: Sequence[Sample | str]) -> list[Fit | str]:
-        seed = np.random.SeedSequence(self.seed)
+        shared = np.random.default_rng(self.seed)
+        first_state = shared.bit_generator.state
 
         def solved(problem: Problem) -> tuple[Problem, Solution, np.random.Generator]:
-            rng = np.random.default_rng(seed)
+            # Rewinding is cheaper than seeding. The bootstrap goes on from where the search ends.
+            shared.bit_generator.state = first_state
+            rng = copy.deepcopy(shared) if self.cov_type == "bootstrap" else shared
             return problem, self.method.solve(problem, rng), rng
 
         # A stage at a time, which keeps its code in the processor's cache.

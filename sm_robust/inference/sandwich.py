@@ -12,8 +12,8 @@ import numpy as np
 from scipy.linalg.lapack import dsyevd
 
 from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.products import squared_distances, weighted_gram
+from sm_robust.linalg.blocks import sum_blocks
+from sm_robust.linalg.products import block_distances, block_gram, squared_distances, weighted_gram
 from sm_robust.linalg.rank import cholesky_root, inverse_root, matrix_root, precise_root
 from sm_robust.linalg.standardize import bounding_weights
 from sm_robust.methods import Solution
@@ -39,7 +39,18 @@ class ScoreSizes(NamedTuple):
     squares: float
     slopes: float
 
-    def inflate(self, kind: int, squares: Array, h: Array, weights: Array) -> None:
+    def meat(self, kind: int, columns: Array, root: Array, psi: Array, weights: Array) -> Array:
+        """The sum of x x' psi^2 over some rows, as HC0 to HC4 inflate it. `root` whitens X'WX."""
+
+        def block(start: int, stop: int) -> tuple[Array]:
+            squares, w, h = psi[start:stop] ** 2, weights[start:stop], np.empty(stop - start)
+            block_distances(columns, root, start, h)
+            self._inflate(kind, squares, np.minimum(h * w, 1.0), w)
+            return (block_gram(columns, squares, start),)
+
+        return sum_blocks(block, len(psi))[0]
+
+    def _inflate(self, kind: int, squares: Array, h: Array, weights: Array) -> None:
         """Turn some rows' squared scores into those of HC0 to HC4, in place."""
         n, p = self.n, self.p
         if kind < 2:
@@ -109,16 +120,10 @@ class Sandwich:
 
     def heteroscedastic(self, kind: int) -> Array:
         """HC0 to HC4."""
-        psi, weights, (p, n) = self.solution.psi, self.solution.weights, self.columns.shape
-        squares = psi * psi
-        sizes = ScoreSizes(n, p, float(psi.dot(psi)), float(self.solution.slope.sum()))
-        h = self.leverages if kind > 1 else weights
-
-        def inflate(start: int, stop: int) -> None:
-            sizes.inflate(kind, squares[start:stop], h[start:stop], weights[start:stop])
-
-        map_blocks(inflate, n)
-        return self.around(self.gram(squares))
+        psi, slope, (p, n) = self.solution.psi, self.solution.slope, self.columns.shape
+        sizes = ScoreSizes(n, p, float(psi.dot(psi)), float(slope.sum()))
+        meat = sizes.meat(kind, self.columns, self.root, psi, self.solution.weights)
+        return self.around(self.root.dot(meat).dot(self.root.T))
 
     def huber(self, kind: int) -> Array:
         """H1 to H3 of Huber (1981), which take the errors to be alike."""

@@ -26,7 +26,7 @@ def map_blocks(work: Callable[[int, int], Result], n: int) -> list[Result]:
     if n <= BLOCK_ROWS:
         return [work(0, n)]
     count = -(-n // BLOCK_ROWS)
-    blocks = list(itertools.pairwise(n * k // count for k in range(count + 1)))
+    blocks = list(itertools.pairwise([*(n * k // count // 8 * 8 for k in range(count)), n]))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
     def share(k: int) -> list[Result]:

@@ -84,6 +84,8 @@ def in_kernels(body: Callable[..., Any], as_leaf: bool = False) -> Callable[[Fun
 
 def batches(count: int, work: float) -> list[slice]:
     """Cut `count` items, of so many multiplications each, into short compiled calls."""
+    if count * work <= CALL_WORK:
+        return [slice(0, count)]
     size = max(int(CALL_WORK / work), 1)
     return [slice(low, min(low + size, count)) for low in range(0, count, size)]
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask, take_rows
 from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.compiled import leaf
 from sm_robust.linalg.rank import (
@@ -60,7 +60,7 @@ class Rows:
         return self
 
     def take(self, rows: Indices) -> "Rows":
-        return Rows(self.columns.take(rows, axis=1), self.y[rows], self.discrete, self.resolution)
+        return Rows(take_rows(self.columns, rows), self.y[rows], self.discrete, self.resolution)
 
     def with_columns(self, columns: Array, discrete: Mask, y: Array | None = None) -> "Rows":
         return Rows(columns, self.y if y is None else y, discrete, self.resolution)

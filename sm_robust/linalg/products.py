@@ -198,7 +198,8 @@ def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None
             count = 0
 
 
-def _block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
+def block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
+    """X'WX, over the rows from `start` on."""
     gram = empty_gram(len(columns))
     if len(columns) >= WIDE and np.count_nonzero(weights) < 0.7 * len(weights):
         _add_packed(columns, start, weights, gram)
@@ -207,22 +208,20 @@ def _block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
     return symmetric(gram)
 
 
-@in_kernels(_block_gram)
+@in_kernels(block_gram)
 def weighted_gram(columns: Array, weights: Array) -> Array:
     """X'WX."""
     return sum_blocks(
-        lambda start, stop: (_block_gram(columns, weights[start:stop], start),), len(weights)
+        lambda start, stop: (block_gram(columns, weights[start:stop], start),), len(weights)
     )[0]
 
 
 @leaf
-def _fill_distances(
-    columns: Array, root: Array, start: int, stop: int, z: Array, out: Array
-) -> None:
-    p = len(columns)
+def _fill_distances(columns: Array, root: Array, start: int, z: Array, out: Array) -> None:
+    p, stop = len(columns), start + len(out)
     for low in range(start, stop, TILE):
         high = min(low + TILE, stop)
-        tile = out[low:high]
+        tile = out[low - start : high - start]
         for i in range(len(tile)):
             tile[i] = 0.0
         # Three rows of the root meet two columns at a time, to spare loads and stores.
@@ -254,13 +253,14 @@ def _entry(lower: Array, j: int, k: int) -> float:
 
 
 @jitable
-def _block_distances(columns: Array, root: Array, start: int, stop: int, out: Array) -> None:
-    _fill_distances(columns, root, start, stop, np.empty((3, min(TILE, stop - start))), out)
+def block_distances(columns: Array, root: Array, start: int, out: Array) -> None:
+    """Fill `out` with the squared distances of the rows from `start` on."""
+    _fill_distances(columns, root, start, np.empty((3, min(TILE, len(out)))), out)
 
 
 def _all_distances(columns: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    _block_distances(columns, root, FIRST, len(out), out)
+    block_distances(columns, root, FIRST, out)
     return out
 
 
@@ -268,5 +268,5 @@ def _all_distances(columns: Array, root: Array) -> Array:
 def squared_distances(columns: Array, root: Array) -> Array:
     """|root x|^2 for every row x, for a lower triangular `root`."""
     out = np.empty(columns.shape[1])
-    map_blocks(lambda start, stop: _block_distances(columns, root, start, stop, out), len(out))
+    map_blocks(lambda start, stop: block_distances(columns, root, start, out[start:stop]), len(out))
     return out

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices, Mask
+from sm_robust.linalg.arrays import Array, Indices, Mask, empty_columns
 from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.compiled import kernel, leaf
 
@@ -76,7 +76,7 @@ def standardized_columns(
     table: Array, centers: Array, spreads: Array, constant: bool = False
 ) -> Array:
     """(table - centers) / spreads, with a row for each column, below one of ones if asked."""
-    whole = np.empty((table.shape[1] + constant, len(table)))
+    whole = empty_columns(table.shape[1] + constant, len(table))
     columns = whole
     if constant:
         whole[0], columns = 1.0, whole[1:]

@@ -21,7 +21,7 @@ from sm_robust.methods.base import (
     m_solution,
 )
 from sm_robust.norms import efficiency, tuned
-from sm_robust.norms.losses import Loss, loss_of, terms
+from sm_robust.norms.losses import AnyLoss, Loss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.descent import Descent, Schedule, descend
@@ -84,20 +84,25 @@ class S(Method):
         # The lowest of many minima is sharper than the average one. Fitted to simulations.
         return 1 + (1 / self.efficiency_at(n, p) - 1) ** 2 * (p + 3) / n
 
+    @cached_property
+    def _search(self) -> tuple[AnyLoss, ScaleSearch]:
+        loss = loss_of(self.fitted_norm)
+        if isinstance(loss, Loss):
+            return loss, ScaleSearch(loss, self.breakdown)
+        # Any bounded norm has its minima near the bisquare's, which is compiled.
+        return loss, S(breakdown=self.breakdown)._search[1]
+
     def minima(self, rows: Rows, rng: np.random.Generator) -> list[Descent]:
         """The lowest scale that the search finds, and then its rivals, fully converged."""
-        loss = searched = loss_of(self.fitted_norm)
-        if not isinstance(searched, Loss):
-            # Any bounded norm has its minima near the bisquare's, which is compiled.
-            searched = loss_of(tuned(TukeyBiweight(), breakdown=self.breakdown))
-        minima, rivals = ScaleSearch(searched, self.breakdown).run(rows.at_hand, rng)
+        loss, search = self._search
+        minima, rivals = search.run(rows.at_hand, rng)
         rule = s_scale_rule(loss, self.breakdown, rows.n - rows.p)
         schedule = Schedule(self.maxiter, self.tol)
 
-        def finished(some: Minima) -> list[Descent]:
-            pairs = zip(some.points, some.scales, strict=True)
+        def finished(some: Minima, count: int) -> list[Descent]:
             return [
-                descend(rows, loss, rule, beta, scale or 1.0, schedule) for beta, scale in pairs
+                descend(rows, loss, rule, some.points[k], some.scales[k] or 1.0, schedule)
+                for k in range(count)
             ]
 
         if isinstance(rows.y, Elsewhere):
@@ -106,10 +111,10 @@ class S(Method):
             if len(close) > 1 and minima.scales[0] > 0:
                 totals = rows.y.rho_totals(loss, close.points, minima.scales[0])
                 close = close.take(totals.argsort(kind="stable"))
-            return finished(close[:1])
+            return finished(close, 1)
         # With an uncompiled norm, any of the minima may turn out lowest.
-        best = min(finished(minima[:1] if searched is loss else minima), key=lambda end: end.scale)
-        return [best, *finished(rivals)]
+        ends = finished(minima, 1 if search.loss is loss else len(minima))
+        return [min(ends, key=lambda end: end.scale), *finished(rivals, len(rivals))]
 
     def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:
         return self.minima(problem, rng)[0]

@@ -8,7 +8,7 @@ from sm_robust.linalg.arrays import Array, Mask
 from sm_robust.linalg.cholesky import factorize, solve_in_place
 from sm_robust.linalg.compiled import FIRST, batches, leaf
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import WIDE, fill_cross_products, moments, residuals
+from sm_robust.linalg.products import fill_cross_products, moments, residuals
 from sm_robust.linalg.rank import inverse_root
 from sm_robust.norms.losses import HUBER, Loss
 from sm_robust.search.equations import normal_equations
@@ -32,14 +32,8 @@ def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
     p, changes = len(base), np.empty((len(subsets), len(base)))
     room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
     resid = residuals(columns, y, base)
-    if p < WIDE:
-        for part in batches(len(subsets), columns.size * p):
-            _fit_subsets(columns, resid, subsets[part], *room, changes[part])
-    else:
-        for k, subset in enumerate(subsets):
-            rows = np.flatnonzero(subset)
-            every = np.ones((1, len(rows)), dtype=bool)
-            _fit_subsets(columns.take(rows, axis=1), resid[rows], every, *room, changes[k : k + 1])
+    for part in batches(len(subsets), columns.size * p):
+        _fit_subsets(columns, resid, subsets[part], *room, changes[part])
     return base + changes
 
 
@@ -47,7 +41,7 @@ def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
 def _fit_subsets(
     columns: Array, y: Array, subsets: Mask, table: Array, gram: Array, betas: Array
 ) -> None:
-    weights, values = table[0, : len(y)], table[1, : len(y)]
+    weights, values = table[0], table[1]
     for k in range(len(subsets)):
         for i in range(len(y)):
             weights[i] = subsets[k, i]

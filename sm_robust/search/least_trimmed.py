@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.arrays import Array, empty_columns
 from sm_robust.linalg.cholesky import factorize, solve_in_place
 from sm_robust.linalg.compiled import kernel
 from sm_robust.linalg.problem import Rows
@@ -60,9 +60,8 @@ def _concentrate(columns: Array, base: Array, h: int, betas: Array, steps: int) 
 
 def stacked(rows: Rows, beta: Array | None = None) -> Array:
     """The regressors above the response, or above its residuals from `beta`."""
-    return np.vstack(
-        [rows.columns, rows.y if beta is None else residuals(rows.columns, rows.y, beta)]
-    )
+    y = rows.y if beta is None else residuals(rows.columns, rows.y, beta)
+    return np.concatenate([rows.columns, y[None]], out=empty_columns(rows.p + 1, rows.n))
 
 
 @dataclass(frozen=True)

@@ -89,8 +89,9 @@ class ScaleSearch(Search[Rows]):
 
     def _explore(self, rows: Rows, minima: Minima) -> Minima:
         """Where the starts disagree, search around the best minima until none is new."""
-        budget = int(NEIGHBOUR_WORK / (rows.n * rows.p**2))
-        if len(minima) == 1 or minima.hits[0] >= 0.7 * minima.hits.sum() or budget < 100:
+        if len(minima) == 1 or minima.hits[0] >= 0.7 * minima.hits.sum():
+            return minima
+        if (budget := int(NEIGHBOUR_WORK / (rows.n * rows.p**2))) < 100:
             return minima
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
         whitened = root @ rows.columns

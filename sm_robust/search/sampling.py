@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.linalg.arrays import Array, Indices, take_rows
 from sm_robust.linalg.cholesky import whitening
 from sm_robust.linalg.problem import Rows
 from sm_robust.linalg.products import squared_distances, weighted_gram
@@ -62,15 +62,16 @@ def settled_rng() -> np.random.Generator:
     return np.random.default_rng(0)
 
 
-def sample_sizes(first: int, n: int) -> list[int]:
-    """Sizes that grow from `first`, each well short of `n`."""
+def sample_sizes(n: int, p: int) -> list[int]:
+    """Growing sizes, each well short of `n`. Multiples of 8 fill whole cache lines."""
+    first = max(400, 8 * math.ceil(2.5 * p))
     return [first * GROWTH**k for k in range(4) if first * GROWTH**k * (3 if k else 1.5) < n]
 
 
 def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
     """Growing samples that hold every factor level. The last is all the rows."""
     rows = in_canonical_order(rows)
-    sizes = sample_sizes(max(400, 20 * rows.p), rows.n)
+    sizes = sample_sizes(rows.n, rows.p)
     if not sizes:
         return [rows]
     if rows.has_dummies:
@@ -119,13 +120,11 @@ def partition(columns: Array, rng: np.random.Generator) -> tuple[list[Array], li
     The cells do not grow with n, which makes a search's cost linear in n.
     """
     p, n = columns.shape
-    sizes = sample_sizes(max(400, 20 * p), n)
+    sizes = sample_sizes(n, p)
     if not sizes:
         return [columns], []
     cells = min(n // sizes[0], MOST_CELLS)
     picks = rng.choice(n, max(sizes[-1], cells * sizes[0]), replace=False)
-    larger = [columns.take(np.sort(picks[:size]), axis=1) for size in sizes[1:]]
-    return [columns.take(cell, axis=1) for cell in np.split(picks[: cells * sizes[0]], cells)], [
-        *larger,
-        columns,
-    ]
+    larger = [take_rows(columns, np.sort(picks[:size])) for size in sizes[1:]]
+    parts = np.split(picks[: cells * sizes[0]], cells)
+    return [take_rows(columns, part) for part in parts], [*larger, columns]
