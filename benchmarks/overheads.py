@@ -42,9 +42,11 @@ def process(code: str, **environment: str) -> tuple[float, str]:
 
 
 def threads() -> str:
-    (one, first), (two, second) = (process(MILLION, NUMBA_NUM_THREADS=k)[1].split() for k in "12")
-    same = "the same bits" if first == second else "DIFFERENT results"
-    return f"{float(one) / float(two):.2f} times as fast as one, with {same}"
+    runs = [process(MILLION, NUMBA_NUM_THREADS=k)[1].split() for k in "121212"]
+    times, answers = zip(*runs, strict=True)
+    one, two = np.array(times, dtype=float).reshape(-1, 2).min(axis=0)
+    same = "the same bits" if len(set(answers)) == 1 else "DIFFERENT results"
+    return f"{one / two:.2f} times as fast as one, with {same}"
 
 
 def small_formula() -> str:

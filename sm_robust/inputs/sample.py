@@ -18,6 +18,7 @@ from sm_robust.inputs.tables import (
 )
 from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.problem import Problem, prepare
+from sm_robust.linalg.standardize import is_constant
 from sm_robust.options import check_choice
 
 MOST_COLUMNS = 2_000
@@ -199,6 +200,6 @@ def _default_names(x: Array) -> list[str]:
     """statsmodels' names: x1, x2 and so on, and const for the first constant column."""
     names = [f"x{j + 1}" for j in range(x.shape[1])]
     for j in (x[-1:] == x[:1]).nonzero()[1].tolist():
-        if not np.count_nonzero(x[:, j] != x[0, j]):
+        if is_constant(x[:, j]):
             return [*names[:j], "const", *names[j:-1]]
     return names

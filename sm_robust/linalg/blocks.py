@@ -29,11 +29,18 @@ def map_blocks(work: Callable[[int, int], Result], n: int) -> list[Result]:
     blocks = list(itertools.pairwise([*(n * k // count // 8 * 8 for k in range(count)), n]))
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 
-    def share(k: int) -> list[Result]:
-        return [work(*block) for block in blocks[count * k // threads : count * (k + 1) // threads]]
+    results: list[Any] = [None] * count
+    waiting = iter(range(count))
 
-    others = [_pool(os.getpid(), threads).submit(share, k) for k in range(1, threads)]
-    return share(0) + [result for other in others for result in other.result()]
+    def take_turns() -> None:
+        for k in waiting:
+            results[k] = work(*blocks[k])
+
+    others = [_pool(os.getpid(), threads).submit(take_turns) for _ in range(1, threads)]
+    take_turns()
+    for other in others:
+        other.result()
+    return results
 
 
 def sum_blocks(work: Callable[[int, int], tuple[Any, ...]], n: int) -> tuple[Any, ...]:

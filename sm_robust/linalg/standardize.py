@@ -44,9 +44,16 @@ def centers_and_spreads(
     if len(sample) < len(table):
         for j in np.flatnonzero(spreads == 0):
             column: Any = table[:, j] if j < p else last
-            others = column[column != centers[j]]
-            spreads[j] = np.median(np.abs(others - centers[j])) if len(others) else 0.0
+            if not is_constant(column):
+                spreads[j] = np.median(np.abs(column[column != centers[j]] - centers[j]))
     return centers, spreads, discrete
+
+
+def is_constant(column: Array) -> bool:
+    counts = map_blocks(
+        lambda low, high: np.count_nonzero(column[low:high] != column[0]), len(column)
+    )
+    return not any(counts)
 
 
 @kernel

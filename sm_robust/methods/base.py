@@ -9,6 +9,7 @@ import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
 from sm_robust.linalg.arrays import Array
+from sm_robust.linalg.blocks import map_blocks
 from sm_robust.linalg.problem import Problem, Rows
 from sm_robust.linalg.products import residuals
 from sm_robust.norms.losses import loss_of, terms
@@ -143,8 +144,12 @@ def m_solution(
     resid = residuals(rows.columns, rows.y, end.beta)
     rho, weights, slope = terms(loss_of(norm), resid, end.scale * widening)
     objective = float(rho.sum()) if objective is None else objective
-    psi = np.multiply(weights, resid, out=rho)
-    psi /= end.scale
+    psi = rho  # Its room is free again.
+
+    def fill_psi(start: int, stop: int) -> None:
+        np.multiply(weights[start:stop], resid[start:stop] / end.scale, out=psi[start:stop])
+
+    map_blocks(fill_psi, rows.n)
     return Solution(
         end.beta, end.scale, objective, resid, weights, psi, slope,
         end.converged, end.iterations, other_betas=other_betas,

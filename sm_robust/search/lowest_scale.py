@@ -42,7 +42,8 @@ class ScaleSearch(Search[Rows]):
 
     def run(self, rows: Rows, rng: np.random.Generator) -> tuple[Minima, Minima]:
         """The lowest minima, and the rivals of the very lowest."""
-        sample, *larger = nested_samples(rows, rng)
+        # Newton's method is so quick on all rows that a fourth sample would not pay.
+        sample, *larger = nested_samples(rows, rng, most=3)
         stepped = self.stepped(sample, pooled_starts(sample, rng))
         minima = self._funnel(sample, stepped)
         # The funnel keeps the lowest, which may all be one fit.

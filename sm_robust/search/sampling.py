@@ -62,16 +62,16 @@ def settled_rng() -> np.random.Generator:
     return np.random.default_rng(0)
 
 
-def sample_sizes(n: int, p: int) -> list[int]:
+def sample_sizes(n: int, p: int, most: int = 4) -> list[int]:
     """Growing sizes, each well short of `n`. Multiples of 8 fill whole cache lines."""
     first = max(400, 8 * math.ceil(2.5 * p))
-    return [first * GROWTH**k for k in range(4) if first * GROWTH**k * (3 if k else 1.5) < n]
+    return [first * GROWTH**k for k in range(most) if first * GROWTH**k * (3 if k else 1.5) < n]
 
 
-def nested_samples(rows: Rows, rng: np.random.Generator) -> list[Rows]:
-    """Growing samples that hold every factor level. The last is all the rows."""
+def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[Rows]:
+    """Up to `most` growing samples that hold every factor level, and then all the rows."""
     rows = in_canonical_order(rows)
-    sizes = sample_sizes(rows.n, rows.p)
+    sizes = sample_sizes(rows.n, rows.p, most)
     if not sizes:
         return [rows]
     if rows.has_dummies:
