@@ -11,6 +11,7 @@ from benchmarks.inference_quality import alarm, rate
 from r_reference import examples
 from sm_robust.exceptions import AliasedColumnsWarning, ExactFitWarning, UndeterminedLevelWarning
 from sm_robust.sklearn import RobustCovariance
+from tests.support import HERE
 
 FORMULA = "y ~ x + z + g"
 
@@ -113,3 +114,22 @@ def test_r_confirms_an_l1_fit_with_codes_that_is_not_unique(seed):
     data = with_factor(80, seed)
     data.loc[:6, "y"] = 99999999
     assert r_reference.check(smr.rlm(FORMULA, data, method="l1").fit()).ok
+
+
+def test_gross_rows_do_not_make_an_ellipsoid_look_flat():
+    table = np.array([
+        6962204.932797909, 2.3357568346163813, 6971566.922777865, 0.14168833155473476,
+        6980019.83800134, -1.8405065393797713, 9467.464034343644, -1.0421237483281227,
+        9391.602511500725, -1.0252838541886418, -4308.537766086749, 2.187219229723053,
+        3882.0866403437426, 0.2668362852295158, 12075.191609933248, -1.6542332194912845,
+        11966.839780477492, -1.6290378850036351, 52.38464863345362, 1.164034817451883,
+        1331.979255771674, 0.8646408127681083, -524.8443292905057, 1.2997288875289046,
+    ]).reshape(-1, 2)  # fmt: skip
+    assert smr.covariance.mve(table).objective == pytest.approx(2 * np.log(2.187877), abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.ExactFitWarning")
+def test_swaps_among_tied_rows_end():
+    """Simulated rows that lie within rounding of a hyperplane, and repeat many times."""
+    table = np.loadtxt(HERE / "tied_rows.csv", delimiter=",")
+    assert smr.covariance.mcd(table).support.sum() >= 352

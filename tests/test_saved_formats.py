@@ -36,6 +36,6 @@ def test_stored_fits_open_whole(number):
         fit = fits[name]
         for fact, values in facts(fit).items():
             np.testing.assert_allclose(values, expected[fact], rtol=1e-9, atol=1e-12)
-        assert fit.resid.index.equals(data().dropna().index)
+        assert list(fit.resid.index) == list(data().dropna().index)
         assert set(data().index[:4]) <= set(fit.outliers().index)
         assert "np.log(z)" in str(fit.summary())

@@ -112,6 +112,8 @@ def any_ellipsoid(search: DeterminantSearch, columns: Array, roots: Array, exact
     if swaps:
         pairs = zip(subsets, minima.points, strict=True)
         scales = np.array([shrink(columns, h, *subset, root, swaps) for subset, root in pairs])
+        # Rounding can make a subset with gross rows look flat, so h rows must lie on its plane.
+        scales[scales == 0] = covering_scales(columns, h, minima.points[scales == 0])
     best = int(np.argmin(scales.round(7)))
     (marks, weights), root = subsets[best], minima.points[best]
     if exact:
