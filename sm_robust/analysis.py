@@ -152,7 +152,7 @@ class Analysis:
     @property
     def leverage_weights(self) -> Any:
         """The weights that a GM-estimate gave to the rows' regressors."""
-        _ = self.model.problem  # It says so if the rows were removed.
+        self.model.require_rows()
         return self._by_row(self._detail("leverage_weights", "Mallows and Schweppe fits"))
 
     def symmetry_test(self) -> TestResult:

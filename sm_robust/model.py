@@ -179,11 +179,14 @@ class RLM(stock.RLM):
     @cached_property
     def problem(self) -> Problem:
         """The data in the standard form that the methods solve."""
+        self.require_rows()
+        return self.sample.problem()
+
+    def require_rows(self) -> None:
         if self.exog is None:
             raise ValueError(
                 "This needs the rows in memory, but they were removed or are in a Dask frame."
             )
-        return self.sample.problem()
 
     @cached_property
     def normalized_cov_params(self) -> Array:

@@ -15,7 +15,7 @@ from sm_robust.findings import Finding, findings_of
 from sm_robust.forgetting import forget_rows
 from sm_robust.inference.covariance import HUBER_COV_TYPES, covariance_root
 from sm_robust.inference.prediction import prediction
-from sm_robust.inputs.tables import as_floats, from_polars, in_order
+from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
 from sm_robust.linalg.arrays import Array
 from sm_robust.methods import Method, Solution
 from sm_robust.summary import summary, summary2
@@ -140,18 +140,18 @@ class RLMResults(Analysis, stock.RLMResults):
     def sresid(self) -> Array:
         """Residuals over their scale. In an exact fit they are 0 or infinite."""
         weights = 1.0 if self.model.var_weights is None else np.sqrt(self.model.var_weights)
-        return _ratio(self.resid * weights, np.asarray(self.scale))
+        return ratio(self.resid * weights, np.asarray(self.scale))
 
     @cached_property
     def tvalues(self) -> Array:
-        return _ratio(self.params, self.bse)
+        return ratio(self.params, self.bse)
 
     pvalues = LikelihoodModelResults.__dict__["pvalues"]
 
     def predict(self, exog: Any = None, transform: bool = True) -> Any:
         """The fitted values of new rows, or of the data."""
         if exog is None:
-            _ = self.model.problem  # It says so if the rows were removed.
+            self.model.require_rows()
         return super().predict(
             None if exog is None else self._new_rows(exog, transform), transform=False
         )
@@ -204,12 +204,7 @@ class RLMResults(Analysis, stock.RLMResults):
         else:
             exog = self._new_rows(exog, transform)
             labels = exog.index if isinstance(exog, pd.DataFrame) else None
-            exog = as_floats(exog, "exog")
-            exog = (
-                exog.reshape(-1, 1)
-                if exog.ndim < 2 and len(self.params) == 1
-                else np.atleast_2d(exog)
-            )
+            exog = as_rows(as_floats(exog, "exog"), len(self.params))
         return prediction(
             self,
             exog,
@@ -257,7 +252,7 @@ class RLMResults(Analysis, stock.RLMResults):
         storage.restore_results(self, state)
 
 
-def _ratio(top: Array, bottom: Array) -> Array:
+def ratio(top: Array, bottom: Array) -> Array:
     """top / bottom, where 0 / 0 is 0."""
     with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
         return np.where((top == 0) & (bottom == 0), 0.0, top / bottom)

@@ -14,7 +14,11 @@ from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
 from sm_robust.covariance.tuning import chi2_quantile
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.standardize import centers_and_spreads, standardized_columns
+from sm_robust.linalg.standardize import (
+    centers_and_spreads,
+    centers_and_units,
+    standardized_columns,
+)
 from sm_robust.options import Seed, check_choice
 
 SOLVERS = {"mve": solve_mve, "mcd": solve_mcd, "hybrid": solve_hybrid}
@@ -52,8 +56,7 @@ def regressor_scatter(
 def unseen_sizes(exog: Array, seen: Indices, var_weights: Array | None) -> Array:
     """Each row's squared size in what the ellipsoid does not see: tied columns and its weight."""
     tied = np.delete(exog, seen, axis=1)
-    centers, spreads, _ = centers_and_spreads(tied, every_row=True)
-    z = standardized_columns(tied, centers, np.where(spreads > 0, spreads, 1.0))
+    z = standardized_columns(tied, *centers_and_units(tied, every_row=True))
     sizes = np.max(z * z, axis=0, initial=1.0)
     return sizes if var_weights is None else sizes * var_weights / np.median(var_weights)
 

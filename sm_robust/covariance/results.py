@@ -12,7 +12,7 @@ from statsmodels.iolib.table import SimpleTable
 from sm_robust.covariance.standard import Scatter
 from sm_robust.covariance.trimming import adjusted_pvalues
 from sm_robust.covariance.tuning import chi2_quantile
-from sm_robust.inputs.tables import as_floats, from_polars, in_order
+from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
 from sm_robust.inputs.variables import Variables
 from sm_robust.linalg.arrays import Array
 from sm_robust.markup import SPACED, Summary
@@ -155,8 +155,7 @@ class CovarianceResults:
         if isinstance(X, pd.Series) and len(names) > 1:
             X = X.to_frame().T
         X = X if self.data.index is None else in_order(X, names)
-        table = as_floats(X, "X")
-        table = table.reshape(-1, 1) if table.ndim < 2 and len(names) == 1 else np.atleast_2d(table)
+        table = as_rows(as_floats(X, "X"), len(names))
         if table.ndim != 2 or table.shape[1] != len(names):
             raise ValueError(
                 f"The new rows must have {len(names)} columns; got the shape {table.shape}."

@@ -11,7 +11,7 @@ from sm_robust.covariance.estimate import Estimate, FlatError
 from sm_robust.covariance.trimming import trimmed_root
 from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_spreads, standardized_columns
+from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_units, standardized_columns
 from sm_robust.search.sampling import canonical_order
 
 # (columns, the table's rows that they hold) -> estimate
@@ -87,8 +87,7 @@ def estimate_scatter(table: Array, solver: Solver, rugged: bool = False) -> Scat
     The rows are put in canonical order if they are few, or if the objective is `rugged`.
     """
     ordered = rugged or len(table) <= FRAME_ROWS
-    centers, spreads, _ = centers_and_spreads(table, every_row=ordered)
-    spreads = np.where(spreads > 0, spreads, 1.0)
+    centers, spreads = centers_and_units(table, every_row=ordered)
     columns = standardized_columns(table, centers, spreads, constant=True)
     n, p = table.shape
     rows: Any = canonical_order(columns) if ordered else np.arange(n)

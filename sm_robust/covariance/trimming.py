@@ -44,14 +44,18 @@ def settle(columns: Array, kept: Mask, tail: float) -> Mask:
     return kept
 
 
+def has_few_rows(n: int, columns: int) -> bool:
+    """Then some subset is tight by chance, and every other row fails its own test."""
+    return n < 3 * columns
+
+
 def readmitted(columns: Array, regressors: int, kept: Mask) -> Mask:
     """`kept`, with the nearest other rows unless they stand out as a set among all such sets.
 
-    With under three rows for each column, some subset is tight by chance, and every
-    other row then fails its own test. The columns after the `regressors` are responses.
+    The columns after the `regressors` are responses.
     """
     (q, n), m = columns.shape, int(kept.sum())
-    if n >= 3 * q or m == n:
+    if not has_few_rows(n, q) or m == n:
         return kept
     left = np.flatnonzero(~kept)
     whitened = inverse_root(columns, kept.astype(float)) @ columns[:, left]

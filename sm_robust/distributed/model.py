@@ -117,7 +117,7 @@ class PartitionedRLM:
         sample, design, _ = from_formula(self.formula, rows, environment, "drop", weights)
         transforms, passes = _learned(design, parts, self.var_weights)
         if transforms:
-            design = design.with_transforms(transforms)
+            design = dataclasses.replace(design, transforms=transforms)
             (y, exog), _ = design.matrices(design.frame, *design.infos)
             sample = dataclasses.replace(sample, y=y[:, 0], exog=exog)
         reader = Reader(

@@ -52,9 +52,7 @@ class Reader:
     frame: Frame
 
     def blocks(self, partition: pd.DataFrame) -> Iterator[Block]:
-        design = Design(self.formula, self.examples, self.namespace).with_transforms(
-            self.transforms
-        )
+        design = Design(self.formula, self.examples, self.namespace, self.transforms)
         names = [name for info in design.infos for name in info.column_names]
         size = max(BLOCK_ENTRIES // len(names), 1)
         for low in range(0, len(partition), size):

@@ -71,14 +71,16 @@ def _by_row(
     return pd.concat(parts[1:] or parts)
 
 
+def _pvalues(u: Array, n: int) -> Array:
+    return sidak(2 * ndtr(-np.abs(u)), n)
+
+
 def _flagged(
     partition: pd.DataFrame, fit: tuple[Any, ...], scatter: Any, n: int, alpha: float
 ) -> pd.DataFrame:
     reader, beta, _, _, scale, _ = fit
     far = [
-        block.places[
-            sidak(2 * ndtr(-np.abs(residuals(block.columns, block.y, beta)) / scale), n) < alpha
-        ]
+        block.places[_pvalues(residuals(block.columns, block.y, beta) / scale, n) < alpha]
         for block in reader.blocks(partition)
     ]
     partition = partition.iloc[np.concatenate([np.empty(0, np.intp), *far])]
@@ -87,7 +89,7 @@ def _flagged(
     if len(partition):
         exog = np.vstack([block.exog for block in reader.blocks(partition)])
         leverage = distances_under(scatter, exog)
-    pvalues = sidak(2 * ndtr(-np.abs(rows["sresid"].to_numpy())), n)
+    pvalues = _pvalues(rows["sresid"].to_numpy(), n)
     return outlier_frame(
         rows["resid"].to_numpy(), rows["weights"].to_numpy(), leverage, pvalues, rows.index, alpha
     )

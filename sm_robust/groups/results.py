@@ -17,6 +17,7 @@ from sm_robust.inputs.sample import Sample
 from sm_robust.linalg.arrays import Array
 from sm_robust.model import RLM
 from sm_robust.options import check_alpha
+from sm_robust.results import ratio
 
 COLUMNS = ["resid", "weight", "pvalue"]
 
@@ -100,7 +101,7 @@ class GroupResults(Mapping[Any, Any]):
         check_alpha(alpha)
         normal = self._task.cov_type in HUBER_COV_TYPES
         df = np.inf if normal else self.nobs.to_numpy()[:, None] - self.params.shape[1]
-        t = (self.params / self.bse).mask((self.params == 0) & (self.bse == 0), 0.0)
+        t = ratio(self.params.to_numpy(), self.bse.to_numpy())
         margin = self.bse * stats.t.isf(alpha / 2, df)
         columns = {
             "coef": self.params,

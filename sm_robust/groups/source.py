@@ -36,6 +36,7 @@ class Source:
         cls, formula: str, data: Any, by: Any, environment: patsy.EvalEnvironment,
         given_weights: dict[str, Any],
     ) -> "Source":  # fmt: skip
+        data = from_polars(data)
         frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
         return cls(formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by))
 
@@ -64,6 +65,7 @@ class Source:
 
     def samples(self) -> tuple[list[Sample | str], list[str]]:
         """Each group's sample or the reason that it has none, and the names of the columns."""
+        # All rows are parsed in any case, so that a faulty formula raises once.
         try:
             whole, design, _ = self.parsed(slice(None))
         except InfiniteValuesError:
@@ -114,13 +116,13 @@ class Source:
             every.setdefault(name, {}).update(dict.fromkeys(levels))
 
         def checked(sample: Sample, own: dict[str, Any]) -> Sample | str:
+            if sample.nobs <= len(sample.names):
+                return sample
             for name, levels in every.items():
-                lacking = [level for level in levels if level not in own.get(name, ())]
-                if lacking and sample.nobs > len(sample.names):
+                if lacking := [level for level in levels if level not in own.get(name, ())]:
                     return _lacking(name, lacking)
-            if lacking := [name for name in names if name not in sample.names]:
-                return undetermined(lacking) if sample.nobs > len(sample.names) else sample
-            return sample
+            lacking = [name for name in names if name not in sample.names]
+            return undetermined(lacking) if lacking else sample
 
         return [o if isinstance(o, str) else checked(*o) for o in outcomes], names
 

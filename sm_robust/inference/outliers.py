@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from sm_robust.covariance.leverage import regressor_scatter
-from sm_robust.covariance.trimming import readmitted, sidak
+from sm_robust.covariance.trimming import has_few_rows, readmitted, sidak
 from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
 from sm_robust.linalg.arrays import Array, Indices, Mask
 from sm_robust.linalg.problem import Rows
@@ -47,7 +47,7 @@ def outlier_pvalues(rows: Rows, resid: Array, scale: float) -> Array:
         if np.count_nonzero(passed != kept) <= rows.n // 5000 or passed.sum() <= rows.p + 1:
             break
         kept = passed
-    if rows.n < 3 * (rows.p + 1):
+    if has_few_rows(rows.n, rows.p + 1):
         t, df = _t_statistics(
             rows, resid, readmitted(np.vstack([rows.columns, resid]), rows.p, kept)
         )

@@ -1,7 +1,7 @@
 """Formulas: from a frame to a sample, and from new rows to their design matrix."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -106,9 +106,6 @@ class Design:
                 "imported. Add it to fit.model.design.namespace, or pass a design matrix with "
                 "transform=False."
             ) from error
-
-    def with_transforms(self, transforms: dict[str, Any]) -> "Design":
-        return replace(self, transforms=transforms)
 
     def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Holes]:
         """The matrices that `infos` describe, less the rows with missing values."""

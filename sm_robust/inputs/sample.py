@@ -92,11 +92,11 @@ class Sample:
         return self.repeat(np.asarray(aligned(values, self.index, len(self.y), name)))
 
 
-def refuse_size(n: int, width: int, rank: int = -1) -> None:
+def refuse_size(n: int, width: int, rank: int = 0) -> None:
     """Raise if there are too many columns, or no more rows than their `rank`."""
     if width > MOST_COLUMNS:
         raise ValueError(f"The design has {width} columns, and the limit is {MOST_COLUMNS}.")
-    if n <= max(rank, 0):
+    if n <= rank:
         raise ValueError(
             f"Too few rows: n = {n} for p = {width} coefficients. A fit needs more rows "
             "than coefficients, so add rows or drop terms."

@@ -94,6 +94,11 @@ def in_order(table: Any, names: list[Any]) -> Any:
     return table[names]
 
 
+def as_rows(table: Array, width: int) -> Array:
+    """A table. A flat array is one row, unless a row has only one value."""
+    return table.reshape(-1, 1) if table.ndim < 2 and width == 1 else np.atleast_2d(table)
+
+
 def all_finite(table: Array) -> bool:
     return all(map_blocks(lambda start, stop: np.isfinite(table[start:stop]).all(), len(table)))
 

@@ -49,6 +49,12 @@ def centers_and_spreads(
     return centers, spreads, discrete
 
 
+def centers_and_units(table: Array, every_row: bool) -> tuple[Array, Array]:
+    """Centres and spreads to divide by: a constant column gets 1."""
+    centers, spreads, _ = centers_and_spreads(table, every_row=every_row)
+    return centers, np.where(spreads > 0, spreads, 1.0)
+
+
 def is_constant(column: Array) -> bool:
     counts = map_blocks(
         lambda low, high: np.count_nonzero(column[low:high] != column[0]), len(column)

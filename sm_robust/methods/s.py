@@ -159,7 +159,7 @@ class S(Method):
 def with_rivals(solution: Solution, rows: Rows, best: Descent, others: list[Descent]) -> Solution:
     if solution.exact_fit:
         return solution
-    rivals = [other for other in others if is_rival(rows.at_hand, best, other)]
+    rivals = [other for other in others if is_rival(rows, best, other)]
     solution.details["rival_ratios"] = tuple(rival.scale / solution.scale for rival in rivals)
     solution.other_betas.update({f"rival {k}": rival.beta for k, rival in enumerate(rivals)})
     return solution

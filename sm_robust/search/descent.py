@@ -144,8 +144,8 @@ def _descend(
             return scale, steps, True, pivot
         # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
         setbacks += damping == 0 and shrink > 0.9
-        # So short a step leaves the Hessian as it was.
         last_gain = gain
+        # So short a step leaves the Hessian as it was.
         settled = damping == 0 and shrink < 0.5 and gain < 1e-8 * len(y)
         if setbacks > 12:
             damping = 1.0

@@ -7,7 +7,7 @@ import numpy as np
 from sm_robust.linalg.arrays import Array, Indices
 from sm_robust.linalg.compiled import FIRST, jitable, kernel
 from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import fill_residuals
+from sm_robust.linalg.products import fill_residuals, residuals
 from sm_robust.search.descent import Descent
 from sm_robust.search.funnel import Minima
 
@@ -71,7 +71,7 @@ def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
     if len(contenders(rows, first, second)) == 0:
         return False
     lost, gained = disputed(
-        *(np.abs(rows.y - end.beta @ rows.columns) / end.scale for end in (best, other))
+        *(np.abs(residuals(rows.columns, rows.y, end.beta)) / end.scale for end in (best, other))
     )
     dummies = [x for x in rows.columns[rows.discrete] if len(np.unique(x)) == 2]
     if not dummies or not lost.any():

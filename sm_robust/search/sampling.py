@@ -13,7 +13,7 @@ from sm_robust.linalg.rank import cholesky_root, leverages
 from sm_robust.linalg.standardize import (
     FRAME_ROWS,
     bounding_weights,
-    centers_and_spreads,
+    centers_and_units,
     standardized_columns,
 )
 
@@ -48,8 +48,7 @@ def in_settled_order(rows: Rows) -> Rows:
     if rows.n <= FRAME_ROWS:
         return in_canonical_order(rows)
     table = np.vstack([rows.columns, rows.y]).T
-    centers, spreads, _ = centers_and_spreads(table, every_row=True)
-    own = standardized_columns(table, centers, np.where(spreads > 0, spreads, 1.0))
+    own = standardized_columns(table, *centers_and_units(table, every_row=True))
     return rows.take(regression_order(rows.with_columns(own[:-1], rows.discrete, own[-1])))
 
 
