@@ -52,7 +52,7 @@ def projections(z: Array, seeds: int, most: int) -> Array:
     chosen = np.argsort(lengths.round(9), kind="stable")[ranks]
     first = np.vstack([z @ lengths, axes[:2], axes[-2:], z[:, chosen].T])
     count, directions = len(first), np.tile(_unit(first), (KINDS, 1))
-    for _ in range(SHARPENING_STEPS + min(len(z) // 3, 50)):
+    for _ in range(SHARPENING_STEPS + len(z) // 3):
         scores = directions @ z
         _sharpen(scores, count)
         sharpened = scores @ z.T
