@@ -9,7 +9,7 @@ import sm_robust as smr
 from benchmarks.recipes import design
 from benchmarks.regression_quality import coverage
 from benchmarks.tables import by_row, table
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 
 LAWS: dict[str, Callable[[np.random.Generator, int], Array]] = {
     "normal": lambda rng, n: rng.standard_normal(n),

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import chi2
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 
 
 def design(n: int, p: int, rng: np.random.Generator) -> Array:

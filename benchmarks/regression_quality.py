@@ -9,7 +9,7 @@ import pandas as pd
 import sm_robust as smr
 from benchmarks.recipes import clustered_data, design
 from benchmarks.tables import by_row, table
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 
 Errors = Callable[[Array, np.random.Generator], Array]
 

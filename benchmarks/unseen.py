@@ -14,7 +14,7 @@ from benchmarks.speed import L1_PEERS, fastest, regression
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms
 from r_reference import check
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 
 PEERS = {"mm": ("lmrob.fit",), "m": ("rlm",), "lts": ("ltsReg",), "l1": L1_PEERS}
 

@@ -10,7 +10,7 @@ from statsmodels.stats.sandwich_covariance import kernel_dict
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
 from sm_robust import RLMResults
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import INFLATED
 
 # R's solvers lose digits beyond these sizes.

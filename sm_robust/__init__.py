@@ -8,8 +8,8 @@ from sm_robust.comparison import compare_estimators
 from sm_robust.covariance import leverage_weights
 from sm_robust.formula_api import rlm
 from sm_robust.groups import fit_groups
-from sm_robust.model import RLM
-from sm_robust.results import RLMResults
+from sm_robust.regression.model import RLM
+from sm_robust.regression.results import RLMResults
 
 __version__ = "0.1.0"
 

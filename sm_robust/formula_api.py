@@ -3,7 +3,7 @@
 from typing import Any
 
 from sm_robust.inputs.formula import callers_environment
-from sm_robust.model import RLM
+from sm_robust.regression.model import RLM
 
 
 def rlm(formula: str, data: Any, *args: Any, **options: Any) -> Any:

@@ -10,10 +10,10 @@ from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sm_robust import covariance
-from sm_robust.linalg.arrays import Array
+from sm_robust.inputs.options import check_choice
+from sm_robust.kernels.arrays import Array
 from sm_robust.methods import Method
-from sm_robust.model import RLM
-from sm_robust.options import check_choice
+from sm_robust.regression.model import RLM
 
 __all__ = ["RobustCovariance", "RobustRegressor"]
 

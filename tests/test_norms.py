@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 import r_reference
 import sm_robust as smr
 from sm_robust import norms
-from sm_robust.linalg.select import select_pair
+from sm_robust.kernels.select import select_pair
 from sm_robust.norms.losses import COMPILED, loss_of, terms
 from tests.test_m import Cauchy
 

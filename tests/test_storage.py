@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sm_robust as smr
-from sm_robust import storage
+from sm_robust.regression import storage
 
 
 def reloaded(fit):

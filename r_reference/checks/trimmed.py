@@ -7,14 +7,14 @@ import numpy as np
 from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
-from sm_robust.search.coverage import coverage
+from sm_robust.search.subset_size import subset_size
 
 
 def check_lts(fit: RLMResults) -> Report:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "ltsReg")
     n, p = comparison.x.shape
-    h, fraction = coverage(method.h, n, p)
+    h, fraction = subset_size(method.h, n, p)
     options = {"h": h, "fraction": fraction, "reweight": method.reweight}
     options["constant"] = fit.model.data.const_idx is not None
     options["subsets"] = int(np.clip(3e8 / (n * p * p), 500, 5000))
@@ -28,7 +28,7 @@ def check_lts(fit: RLMResults) -> Report:
 def check_lms(fit: RLMResults) -> Report:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "lqs")
-    h, _ = coverage(method.h, *comparison.x.shape)
+    h, _ = subset_size(method.h, *comparison.x.shape)
     answer = comparison.searched(
         lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params
     )

@@ -8,13 +8,13 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import fitted, root_of_gram
 from sm_robust.covariance.starts import directed_starts, random_starts, subset_roots
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import kernel
-from sm_robust.linalg.products import add_matrix, squared_distances, weighted_gram
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import kernel
+from sm_robust.kernels.products import add_matrix, squared_distances, weighted_gram
+from sm_robust.kernels.random import new_stream
+from sm_robust.kernels.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.sampling import partition
-from sm_robust.search.stream import new_stream
 from sm_robust.search.subsets import subsets_needed
 from sm_robust.search.swaps import anneal
 from sm_robust.search.trimming import TrimmedSearch
@@ -64,7 +64,7 @@ class DeterminantSearch(TrimmedSearch):
         return self.polish(columns, found, rng) if polish and name == "pooled" else found
 
     def pooled(self, cell: Array, count: int, rng: np.random.Generator) -> Minima:
-        starts = pooled_starts(cell, self.coverage(cell), count, rng)
+        starts = pooled_starts(cell, self.subset_size(cell), count, rng)
         return self.funnel(cell, starts, self.finalists(cell, len(starts)))
 
     def concentration(self, cell: Array, count: int, rng: np.random.Generator) -> Minima:
@@ -95,7 +95,9 @@ class DeterminantSearch(TrimmedSearch):
             genes = np.where(
                 mutated, luck * (0.1 + np.maximum(mothers, fathers)), mothers + fathers + luck
             )
-            sizes = np.where(mutated[:, 0], min(2 * len(cell), cell.shape[1]), self.coverage(cell))
+            sizes = np.where(
+                mutated[:, 0], min(2 * len(cell), cell.shape[1]), self.subset_size(cell)
+            )
             children = subset_roots(cell, (-genes).argsort(axis=1).argsort(axis=1) < sizes[:, None])
             scales = self.refine(cell, children, Effort.CONVERGE)
             population = self.distinct(population, Minima(children, scales, np.ones(size)))[:size]

@@ -11,10 +11,10 @@ import math
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.cholesky import factorize, invert_factor
-from sm_robust.linalg.compiled import jitable, kernel, leaf
-from sm_robust.linalg.products import weighted_gram
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.cholesky import factorize, invert_factor
+from sm_robust.kernels.compiled import jitable, kernel, leaf
+from sm_robust.kernels.products import weighted_gram
 
 # A variable that earlier ones leave less than this share of its mean square lies on a plane.
 FLAT = 1e-12

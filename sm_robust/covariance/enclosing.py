@@ -11,11 +11,11 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from sm_robust.covariance.ellipsoids import ON_PLANE, fit_root
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import kernel
-from sm_robust.linalg.products import add_multiple, squared_distances, weighted_gram
-from sm_robust.linalg.select import count_below, select_size
-from sm_robust.search.stream import step_size, uniform
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import kernel
+from sm_robust.kernels.products import add_multiple, squared_distances, weighted_gram
+from sm_robust.kernels.random import step_size, uniform
+from sm_robust.kernels.select import count_below, select_size
 from sm_robust.search.swaps import fresh_state, reweigh
 
 # The relative excess of the farthest row's distance at which a search takes an ellipsoid as found.

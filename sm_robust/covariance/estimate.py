@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
+from sm_robust.kernels.select import smallest_marks
 from sm_robust.search.funnel import Minima
 
 

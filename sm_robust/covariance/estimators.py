@@ -15,8 +15,8 @@ from sm_robust.covariance.standard import estimate_scatter
 from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
 from sm_robust.covariance.volume import CLASSES
 from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning
+from sm_robust.inputs.options import Seed, check_choice, check_count, check_share
 from sm_robust.inputs.variables import complete_rows
-from sm_robust.options import Seed, check_choice, check_count, check_share
 
 MOST_STARTS = 100_000
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from sm_robust.covariance.ellipsoids import root_of_gram
 from sm_robust.covariance.enclosing import enclose
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import kernel
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import kernel
 
 # The most subsets that an exact search accepts: n = 30 with half of the rows.
 MOST_SUBSETS = 160_000_000

@@ -5,17 +5,18 @@ import math
 import numpy as np
 from scipy.special import betainc
 
+from sm_robust.core.distributions import truncation_factor
 from sm_robust.covariance import tuning
 from sm_robust.covariance.determinant import DeterminantSearch
 from sm_robust.covariance.ellipsoids import fitted, log_determinant, rounding
 from sm_robust.covariance.estimate import Estimate, best_root, nearest
 from sm_robust.covariance.starts import seed_count, subset_roots
 from sm_robust.covariance.trimming import settle, trimmed_root
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.products import squared_distances
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
 from sm_robust.norms.losses import terms
 from sm_robust.search import directions
-from sm_robust.search.coverage import coverage
+from sm_robust.search.subset_size import subset_size
 
 TAIL = 0.01
 
@@ -31,10 +32,10 @@ def solve_hybrid(
     if n > max(JUDGING_ROWS, 40 * p):
         sample = columns.take(rng.choice(n, max(JUDGING_ROWS, 40 * p), replace=False), axis=1)
     m = sample.shape[1]
-    subsets = DeterminantSearch(coverage(None, m, p)[0], m)
+    subsets = DeterminantSearch(subset_size(None, m, p)[0], m)
     minima = subsets.run(sample, search, starts, rng, polish=m <= 150)
     if minima.scales[0] == 0 and m < n:
-        subsets, sample = DeterminantSearch(coverage(None, n, p)[0], n), columns
+        subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), columns
         minima = subsets.through([columns], minima)
     best_root(minima)
     roots = minima.points[:3]
@@ -47,8 +48,8 @@ def solve_hybrid(
         # Tied rows have drawn it towards a hyperplane that holds less than half of them.
         root, converged = _smoothed(columns, trimmed_root(columns))
     hits = sum(np.count_nonzero(kept != sets[chosen]) <= m // 50 for kept in sets)
-    support = nearest(columns, roots[chosen], coverage(None, n, p)[0])
-    raw = fitted(columns, support)[0] / math.sqrt(tuning.truncation_factor(support.mean(), p))
+    support = nearest(columns, roots[chosen], subset_size(None, n, p)[0])
+    raw = fitted(columns, support)[0] / math.sqrt(truncation_factor(support.mean(), p))
     return Estimate(root, raw, support, log_determinant(root), hits, converged, {"search": search})
 
 

@@ -6,20 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sm_robust.core.distributions import chi2_quantile
+from sm_robust.core.standardize import centers_and_spreads, centers_and_units, standardized_columns
 from sm_robust.covariance.estimate import Estimate
 from sm_robust.covariance.exhaustive import MOST_SUBSETS
 from sm_robust.covariance.hybrid_estimator import solve_hybrid
 from sm_robust.covariance.standard import Scatter, estimate_scatter
 from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
-from sm_robust.covariance.tuning import chi2_quantile
+from sm_robust.inputs.options import Seed, check_choice
 from sm_robust.inputs.variables import complete_rows
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.standardize import (
-    centers_and_spreads,
-    centers_and_units,
-    standardized_columns,
-)
-from sm_robust.options import Seed, check_choice
+from sm_robust.kernels.arrays import Array, Indices
 
 SOLVERS = {"mve": solve_mve, "mcd": solve_mcd, "hybrid": solve_hybrid}
 

@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
+from sm_robust.core.distributions import chi2_quantile
 from sm_robust.covariance.standard import Scatter
 from sm_robust.covariance.trimming import adjusted_pvalues
-from sm_robust.covariance.tuning import chi2_quantile
+from sm_robust.inputs.options import check_alpha
 from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
 from sm_robust.inputs.variables import Variables
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.markup import SPACED, Summary
-from sm_robust.options import check_alpha
 from sm_robust.plots.covariance import plot_covariance
 
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_robust.covariance.ellipsoids import ON_PLANE, fit_root, rounding
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import in_kernels, jitable, kernel, leaf
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.select import count_below
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import in_kernels, jitable, kernel, leaf
+from sm_robust.kernels.products import squared_distances
+from sm_robust.kernels.select import count_below
 from sm_robust.norms.losses import Loss, fill_terms, terms
 from sm_robust.scale.rules import M_SCALE, ScaleRule, m_scale_rule, solve_m_scale
-from sm_robust.search.descent import COMPILED_ROWS
 from sm_robust.search.funnel import Effort, Search
+from sm_robust.solvers.descent import COMPILED_ROWS
 
 # The most steps, and the change in the squared distances at which they stop.
 LIMITS = {Effort.ONE_STEP: (1, 0.1), Effort.FEW_STEPS: (3, 1e-2), Effort.CONVERGE: (300, 1e-4)}

@@ -5,18 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from sm_robust.core.distributions import chi2_quantile
+from sm_robust.core.standardize import bounding_weights
 from sm_robust.covariance import tuning
 from sm_robust.covariance.determinant import DeterminantSearch, pooled_count, pooled_starts
 from sm_robust.covariance.ellipsoids import fitted, log_determinant
 from sm_robust.covariance.estimate import Estimate, best_root, nearest
 from sm_robust.covariance.smooth import FINAL, SmoothSearch, iterate_each
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.coverage import coverage
 from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition
+from sm_robust.search.subset_size import subset_size
 
 NORMS = ("bisquare", "rocke")
 
@@ -41,7 +42,7 @@ def solve_s(
         else tuning.bisquare_for_breakdown(breakdown, p)
     )
     objective = SmoothSearch(loss, breakdown)
-    subsets = DeterminantSearch(coverage(None, n, p)[0], n)
+    subsets = DeterminantSearch(subset_size(None, n, p)[0], n)
     if start is not None:
         root, size = fitted(columns, start)
         if size == 0:
@@ -62,7 +63,7 @@ def solve_s(
     final = shape / scale
     if norm == "rocke":
         final = shape * math.sqrt(
-            tuning.chi2_quantile(0.5, p) / np.median(squared_distances(columns, shape))
+            chi2_quantile(0.5, p) / np.median(squared_distances(columns, shape))
         )
     return Estimate(
         final,
@@ -83,7 +84,7 @@ def _pooled(
     rng: np.random.Generator,
 ) -> Minima:
     (cell, *_), larger = partition(columns, rng)
-    roots = pooled_starts(cell, subsets.coverage(cell), starts or pooled_count(cell), rng)
+    roots = pooled_starts(cell, subsets.subset_size(cell), starts or pooled_count(cell), rng)
     # One concentration step tames the wild shapes of small starts, and finds any hyperplane.
     sizes = subsets.refine(cell, roots, Effort.ONE_STEP)
     bounded = fitted(cell, bounding_weights(cell))[0]

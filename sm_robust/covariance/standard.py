@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from sm_robust.core.standardize import FRAME_ROWS, centers_and_units, standardized_columns
 from sm_robust.covariance.ellipsoids import ON_PLANE, center_and_scatter
 from sm_robust.covariance.estimate import Estimate, FlatError
 from sm_robust.covariance.trimming import trimmed_root
-from sm_robust.linalg.arrays import Array, Indices, Mask
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.standardize import FRAME_ROWS, centers_and_units, standardized_columns
+from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.products import squared_distances
 from sm_robust.search.sampling import canonical_order
 
 # (columns, the table's rows that they hold) -> estimate

@@ -3,11 +3,11 @@
 import numpy as np
 
 from sm_robust.covariance.ellipsoids import fit_root, root_of_gram
-from sm_robust.linalg.arrays import Array, Indices, Mask
-from sm_robust.linalg.compiled import batches, kernel
-from sm_robust.linalg.products import empty_gram
+from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.compiled import batches, kernel
+from sm_robust.kernels.products import empty_gram
+from sm_robust.kernels.random import draw, new_stream
 from sm_robust.search import directions
-from sm_robust.search.stream import draw, new_stream
 
 
 def random_starts(columns: Array, count: int, size: int, rng: np.random.Generator) -> Array:

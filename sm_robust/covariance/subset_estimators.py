@@ -4,18 +4,18 @@ import math
 
 import numpy as np
 
+from sm_robust.core.distributions import chi2_quantile, truncation_factor
 from sm_robust.covariance import volume
 from sm_robust.covariance.determinant import DeterminantSearch
 from sm_robust.covariance.ellipsoids import fitted, log_determinant
 from sm_robust.covariance.estimate import Estimate, FlatError, best_root, nearest
 from sm_robust.covariance.exhaustive import exact_subset, refuse_large
-from sm_robust.covariance.tuning import chi2_quantile, truncation_factor
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.products import squared_distances
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
 from sm_robust.scale.corrections import small_sample_factor
-from sm_robust.search.coverage import coverage
 from sm_robust.search.sampling import settled_rng
-from sm_robust.search.windows import least_variance_window, shortest_window
+from sm_robust.search.subset_size import subset_size
+from sm_robust.solvers.windows import least_variance_window, shortest_window
 
 REWEIGHTING_LEVEL = 0.975
 
@@ -52,7 +52,7 @@ def solve_mcd(
     search: str = "pooled", starts: int | None = None,
 ) -> Estimate:  # fmt: skip
     p, n = len(columns) - 1, columns.shape[1]
-    h, fraction = coverage(h, n, p)
+    h, fraction = subset_size(h, n, p)
     if p == 1:
         support, hits, search = _window(columns, h, by_range=False), 1, "exact"
     else:
@@ -86,7 +86,7 @@ def solve_mve(
     ellipsoids: str = "all", search: str = "pooled", starts: int | None = None,
 ) -> Estimate:  # fmt: skip
     p, n = len(columns) - 1, columns.shape[1]
-    h, _ = coverage(h, n, p)
+    h, _ = subset_size(h, n, p)
     objective, exact = DeterminantSearch(h, n), search == "exact"
     if p == 1 and ellipsoids == "all":
         inside = columns[1, _window(columns, h, by_range=True)]

@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.special import betainc, betaincinv, comb
 
+from sm_robust.core.distributions import sidak, truncation_factor
+from sm_robust.core.rank import inverse_root
+from sm_robust.core.standardize import bounding_weights
 from sm_robust.covariance.ellipsoids import fitted
-from sm_robust.covariance.tuning import truncation_factor
-from sm_robust.linalg.arrays import Array, Indices, Mask
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.rank import inverse_root
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.products import squared_distances
 
 
 def _shares(distances: Array, kept: Mask) -> Array:
@@ -95,9 +95,3 @@ def adjusted_pvalues(columns: Array, kept: Mask, alpha: float) -> Array:
     kept = readmitted(columns, 1, settle(columns, kept, max(0.01, tail)))
     kept = settle(columns, kept, tail)
     return sidak(pvalues(columns, kept), n)
-
-
-def sidak(pvalues: Array, n: int) -> Array:
-    """Sidak's adjustment for n tests."""
-    with np.errstate(divide="ignore"):
-        return -np.expm1(n * np.log1p(-pvalues))

@@ -4,19 +4,10 @@ import functools
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import chdtr, chdtri
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.core.distributions import chi2_quantile
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import BISQUARE, PLATEAU, ROCKE, Loss, terms
-
-
-def chi2_quantile(level: float, p: int) -> float:
-    return float(chdtri(p, 1 - level))
-
-
-def truncation_factor(share: float, p: int) -> float:
-    """What the covariance of a normal's central `share` must be multiplied by."""
-    return share / float(chdtr(p + 2, chi2_quantile(share, p))) if share < 1 else 1.0
 
 
 @functools.lru_cache

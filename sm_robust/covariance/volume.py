@@ -22,12 +22,12 @@ from sm_robust.covariance.starts import (
     random_starts,
     subset_roots,
 )
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.products import squared_distances
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
+from sm_robust.kernels.random import new_stream
+from sm_robust.kernels.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition
-from sm_robust.search.stream import new_stream
 from sm_robust.search.subsets import subsets_needed
 
 CLASSES = ("all", "subsets", "elemental")
@@ -51,7 +51,7 @@ def candidates(
     q, n = cell.shape
     starts = [neighbour_starts(cell, int(np.clip(3e7 / (n * q * q), 10, 100)))]
     if subsets_needed(q) > 500 or n > MANY_ROWS or n <= FEW_ROWS:
-        starts.append(directed_starts(cell, search.coverage(cell), 20))
+        starts.append(directed_starts(cell, search.subset_size(cell), 20))
     if more:
         starts.append(random_starts(cell, more, q, rng))
     roots = np.concatenate(starts)
@@ -74,7 +74,7 @@ def candidates(
     if q > 8:
         return minima.points
     best = lowest(
-        covering_scales(cell, search.coverage(cell), early), 2 * search.finalists(columns)
+        covering_scales(cell, search.subset_size(cell), early), 2 * search.finalists(columns)
     )
     return np.concatenate([minima.points, early[best]])
 

@@ -11,14 +11,14 @@ import pandas as pd
 import patsy
 
 from sm_robust import methods
+from sm_robust.core.problem import Problem, Rows
 from sm_robust.distributed.partitions import Partitions, Reader, Residuals
 from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper
 from sm_robust.distributed.survey import Survey, completed, usable_rows
 from sm_robust.inputs.formula import Design, formula_names, from_formula
+from sm_robust.inputs.options import Seed, as_integer
 from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.model import RLM, chosen_method, with_options
-from sm_robust.options import Seed, as_integer
+from sm_robust.regression.model import RLM, chosen_method, with_options
 
 # In standard errors. Each further digit would cost a pass over the data.
 TOL = 1e-6

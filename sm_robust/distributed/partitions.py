@@ -9,15 +9,15 @@ import dask
 import numpy as np
 import pandas as pd
 
+from sm_robust.core.problem import Frame, Rows
 from sm_robust.inputs.formula import Design
 from sm_robust.inputs.sample import checked_weights, refuse_missing
 from sm_robust.inputs.tables import all_finite, refuse_infinite
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.elsewhere import Elsewhere
-from sm_robust.linalg.problem import Frame, Rows
-from sm_robust.linalg.products import moments, residuals, weighted_gram
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.products import moments, residuals, weighted_gram
 from sm_robust.norms.losses import AnyLoss, rho_sums, terms
-from sm_robust.results import REJECTED
+from sm_robust.regression.results import REJECTED
 
 BLOCK_ENTRIES = 2_000_000
 

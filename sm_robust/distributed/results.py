@@ -11,27 +11,28 @@ import pandas as pd
 from scipy.special import ndtr
 from statsmodels.robust import robust_linear_model as stock
 
-from sm_robust import methods, storage
+from sm_robust import methods
+from sm_robust.core.distributions import sidak
+from sm_robust.core.problem import Problem
+from sm_robust.core.rank import matrix_root
 from sm_robust.covariance.leverage import regressor_scatter
-from sm_robust.covariance.trimming import sidak
+from sm_robust.diagnostics.outliers import distances_under, outlier_frame
 from sm_robust.distributed.partitions import Block, Reader, Residuals, Sums
-from sm_robust.findings import findings_of
-from sm_robust.forgetting import forget_model_rows
-from sm_robust.inference.outliers import distances_under, outlier_frame
 from sm_robust.inference.rsquared import weighted_rsquared
 from sm_robust.inference.sandwich import ScoreSizes, inverse_curvature
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.cholesky import whitening
-from sm_robust.linalg.problem import Problem
-from sm_robust.linalg.products import residuals, weighted_gram
-from sm_robust.linalg.rank import matrix_root
+from sm_robust.inputs.options import check_alpha
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.cholesky import whitening
+from sm_robust.kernels.products import residuals, weighted_gram
 from sm_robust.methods.base import INFLATED
-from sm_robust.model import RLM
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.options import check_alpha
-from sm_robust.results import RLMResults
-from sm_robust.search.descent import Descent
-from sm_robust.search.least_squares import least_squares
+from sm_robust.regression import storage
+from sm_robust.regression.findings import findings_of
+from sm_robust.regression.forgetting import forget_model_rows
+from sm_robust.regression.model import RLM
+from sm_robust.regression.results import RLMResults
+from sm_robust.solvers.descent import Descent
+from sm_robust.solvers.least_squares import least_squares
 
 
 def _meat(

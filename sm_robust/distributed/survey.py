@@ -12,7 +12,7 @@ import patsy.builtins
 from sm_robust.distributed.partitions import Block, Partitions
 from sm_robust.inputs.roles import Role, described, needs_value, plain_column, roles_in
 from sm_robust.inputs.sample import MOST_COLUMNS, Sample
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.search.sampling import LEVEL_ROWS, novelty, spanning_root
 
 SAMPLE_ROWS = 30_000

@@ -8,9 +8,9 @@ from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning, FailedGrou
 from sm_robust.groups.fitting import Task, fit_all
 from sm_robust.groups.results import GroupResults
 from sm_robust.groups.source import Source
-from sm_robust.inference.covariance import checked_cov_type
+from sm_robust.inference.vcov import checked_cov_type
 from sm_robust.inputs.formula import callers_environment
-from sm_robust.options import Seed, as_integer
+from sm_robust.inputs.options import Seed, as_integer
 
 __all__ = ["GroupResults", "fit_groups"]
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import joblib
 import numpy as np
 
-from sm_robust.inference.covariance import covariance_root
+from sm_robust.core.problem import Problem
+from sm_robust.inference.vcov import covariance_root
 from sm_robust.inputs.sample import Sample, refuse_size
 from sm_robust.inputs.tables import listed
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem
+from sm_robust.kernels.arrays import Array
 from sm_robust.methods import Method, Solution
 from sm_robust.progress import progress
 

@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from sm_robust.diagnostics.outliers import outlier_pvalues
 from sm_robust.groups.fitting import Fit, Task
 from sm_robust.groups.source import Source
-from sm_robust.inference.covariance import HUBER_COV_TYPES
-from sm_robust.inference.outliers import outlier_pvalues
+from sm_robust.inference.vcov import HUBER_COV_TYPES
+from sm_robust.inputs.options import check_alpha
 from sm_robust.inputs.sample import Sample
-from sm_robust.linalg.arrays import Array
-from sm_robust.model import RLM
-from sm_robust.options import check_alpha
-from sm_robust.results import ratio
+from sm_robust.kernels.arrays import Array
+from sm_robust.regression.model import RLM
+from sm_robust.regression.results import ratio
 
 COLUMNS = ["resid", "weight", "pvalue"]
 

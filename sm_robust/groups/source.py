@@ -13,7 +13,7 @@ from sm_robust.inputs.formula import Design, as_frame, formula_inputs, from_form
 from sm_robust.inputs.roles import Role, is_row_wise, roles_in
 from sm_robust.inputs.sample import Sample
 from sm_robust.inputs.tables import InfiniteValuesError, from_polars, listed
-from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.kernels.arrays import Array, Indices
 
 
 @dataclass(frozen=True)

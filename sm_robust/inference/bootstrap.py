@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.standardize import FRAME_ROWS
 from sm_robust.inference.sandwich import Sandwich
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import FIRST, batches, kernel
-from sm_robust.linalg.problem import Problem, prepare
-from sm_robust.linalg.products import dot, empty_gram, fill_cross_products, residuals
-from sm_robust.linalg.standardize import FRAME_ROWS
+from sm_robust.inputs.options import check_alpha, check_count
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.cholesky import factorize, solve_in_place
+from sm_robust.kernels.compiled import FIRST, batches, kernel
+from sm_robust.kernels.products import dot, empty_gram, fill_cross_products, residuals
+from sm_robust.kernels.random import new_stream, uniform
 from sm_robust.methods import MM, Method, S, Solution
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.options import check_alpha, check_count
 from sm_robust.progress import progress
 from sm_robust.search.sampling import regression_order
-from sm_robust.search.stream import new_stream, uniform
 
 MOST_REPLICATES = 1_000_000
 

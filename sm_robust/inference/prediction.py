@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.regression._prediction import PredictionResults
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 
 
 class QuantilePrediction(PredictionResults):

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_robust.linalg.products import residuals
+from sm_robust.kernels.products import residuals
 from sm_robust.search.rivals import disputed
 
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem
+from sm_robust.core.problem import Problem
+from sm_robust.kernels.arrays import Array
 from sm_robust.methods import L1, Boscovich
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.norms.tuning import weight_ratio

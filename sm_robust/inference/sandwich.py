@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dsyevd
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.blocks import sum_blocks
-from sm_robust.linalg.products import block_distances, block_gram, squared_distances, weighted_gram
-from sm_robust.linalg.rank import cholesky_root, inverse_root, matrix_root, precise_root
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.core.rank import cholesky_root, inverse_root, matrix_root, precise_root
+from sm_robust.core.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import block_distances, block_gram, squared_distances, weighted_gram
+from sm_robust.kernels.threads import sum_blocks
 from sm_robust.methods import Solution
 
 # HC4 inflates a score no further beyond this leverage, where it would grow without bound.

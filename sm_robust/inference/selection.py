@@ -7,17 +7,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from sm_robust.core.problem import Problem, prepare
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.model_terms import term_columns
 from sm_robust.inference.rsquared import check_loss
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem, prepare
-from sm_robust.linalg.products import residuals
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
 from sm_robust.methods import L1, MM, M
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.descent import Schedule, descend
-from sm_robust.search.least_squares import precise_least_squares
+from sm_robust.solvers.descent import Schedule, descend
+from sm_robust.solvers.least_squares import precise_least_squares
 
 
 def _require_deviance(fit: Any) -> None:

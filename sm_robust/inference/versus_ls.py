@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from sm_robust.core.rank import inverse_root
 from sm_robust.inference.hypotheses import TestResult
-from sm_robust.linalg.products import moments, residuals
-from sm_robust.linalg.rank import inverse_root
+from sm_robust.kernels.products import moments, residuals
 
 
 @dataclass(frozen=True, repr=False, eq=False)

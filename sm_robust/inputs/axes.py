@@ -6,9 +6,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
+from sm_robust.inputs.options import check_choice
 from sm_robust.inputs.tables import as_floats, from_polars
-from sm_robust.linalg.arrays import Array
-from sm_robust.options import check_choice
+from sm_robust.kernels.arrays import Array
 
 NanPolicy = Literal["propagate", "omit", "raise"]
 

@@ -27,7 +27,7 @@ from sm_robust.inputs.sample import (
     weightless_rows,
 )
 from sm_robust.inputs.tables import all_finite, column_floats, from_polars, listed, refuse_infinite
-from sm_robust.linalg.arrays import Array, Mask
+from sm_robust.kernels.arrays import Array, Mask
 
 
 class Holes(patsy.NAAction):

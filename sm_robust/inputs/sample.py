@@ -8,6 +8,9 @@ import pandas as pd
 import psutil
 from statsmodels.tools.sm_exceptions import MissingDataError
 
+from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.standardize import is_constant
+from sm_robust.inputs.options import check_choice
 from sm_robust.inputs.tables import (
     aligned,
     all_finite,
@@ -16,10 +19,7 @@ from sm_robust.inputs.tables import (
     listed,
     refuse_infinite,
 )
-from sm_robust.linalg.arrays import Array, Indices, Mask
-from sm_robust.linalg.problem import Problem, prepare
-from sm_robust.linalg.standardize import is_constant
-from sm_robust.options import check_choice
+from sm_robust.kernels.arrays import Array, Indices, Mask
 
 MOST_COLUMNS = 2_000
 

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.blocks import map_blocks
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.threads import map_blocks
 
 NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
 

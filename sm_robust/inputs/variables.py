@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sm_robust.inputs.tables import all_finite, as_floats, from_polars, refuse_infinite
-from sm_robust.linalg.arrays import Array, Indices
+from sm_robust.kernels.arrays import Array, Indices
 
 MOST_VARIABLES = 500
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.location.m_estimates import one_huber_step
 from sm_robust.location.order_statistics import mean_between, outer_mean, trimmed
 from sm_robust.scale.ordered import finite, in_units, medians

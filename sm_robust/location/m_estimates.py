@@ -8,7 +8,7 @@ from statsmodels.robust.norms import HuberT, RobustNorm
 
 from sm_robust.exceptions import ConvergenceWarning
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms import AMT
 from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of, terms
 from sm_robust.scale import ordered

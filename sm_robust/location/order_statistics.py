@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.scale.ordered import finite, medians, pair_order_statistics
 
 

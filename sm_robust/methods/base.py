@@ -8,13 +8,13 @@ from typing import Any, ClassVar
 import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.blocks import map_blocks
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import residuals
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
+from sm_robust.kernels.threads import map_blocks
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.search.descent import Descent
-from sm_robust.search.least_squares import fit_subsets
+from sm_robust.solvers.descent import Descent
+from sm_robust.solvers.least_squares import fit_subsets
 
 # The covariances that get a method's `error_inflation`. The rest keep their textbook form.
 INFLATED = ("HC4", "cluster", "HAC")

@@ -9,18 +9,18 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr
 from statsmodels.robust.norms import LeastSquares, RobustNorm
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import moments, residuals
-from sm_robust.linalg.rank import inverse_root, is_well_conditioned
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.rank import inverse_root, is_well_conditioned
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import moments, residuals
 from sm_robust.methods.base import Method, Solution, check_norm, exact_solution
-from sm_robust.methods.density import off_basis, sparsity
 from sm_robust.methods.l1 import NOT_UNIQUE, absolute_weights, residual_scale, vertex_residuals
 from sm_robust.norms import Asymmetric, efficiency
 from sm_robust.norms.losses import loss_of, terms
+from sm_robust.scale.density import off_basis, sparsity
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.descent import Schedule, descend
-from sm_robust.search.simplex import Vertex, regression_quantile
+from sm_robust.solvers.descent import Schedule, descend
+from sm_robust.solvers.simplex import Vertex, regression_quantile
 
 
 @dataclass(frozen=True)

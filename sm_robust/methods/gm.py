@@ -7,15 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import Hampel, HuberT, RobustNorm
 
+from sm_robust.core.problem import Problem
+from sm_robust.core.rank import inverse_root
 from sm_robust.covariance.leverage import SOLVERS, weights_from_distances
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem
-from sm_robust.linalg.products import residuals
-from sm_robust.linalg.rank import inverse_root
+from sm_robust.inputs.options import check_choice, check_count
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Method, Solution, check_norm, resolve
 from sm_robust.methods.lms import LMS
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.options import check_choice, check_count
 from sm_robust.scale.rules import paper_mad
 
 MOST_STEPS = 2000

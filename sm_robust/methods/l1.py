@@ -8,16 +8,16 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import residuals, weighted_gram
-from sm_robust.linalg.rank import inverse_root, matrix_root
-from sm_robust.linalg.select import median_size
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.rank import inverse_root, matrix_root
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals, weighted_gram
+from sm_robust.kernels.select import median_size
 from sm_robust.methods.base import Method, Solution, exact_solution
-from sm_robust.methods.density import kernel_densities, off_basis, sparsity, window_densities
 from sm_robust.norms import Asymmetric
 from sm_robust.norms.losses import NORMAL_QUARTILE
-from sm_robust.search.simplex import Vertex, regression_quantile
+from sm_robust.scale.density import kernel_densities, off_basis, sparsity, window_densities
+from sm_robust.solvers.simplex import Vertex, regression_quantile
 
 NOT_UNIQUE = "The optimum is not unique. This is one of the vertices that reach it."
 

@@ -7,22 +7,22 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import interruptible
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import residuals
-from sm_robust.linalg.rank import inverse_root
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.rank import inverse_root
+from sm_robust.core.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import interruptible
+from sm_robust.kernels.products import residuals
+from sm_robust.kernels.random import new_stream
 from sm_robust.methods.base import Method, Solution, exact_solution
-from sm_robust.search.coverage import checked_coverage, trimmed_breakdown
 from sm_robust.search.funnel import lowest
-from sm_robust.search.least_trimmed import SquaresSearch
 from sm_robust.search.levels import LevelMoves
-from sm_robust.search.minimax import every_strip, half_widths, narrow, wander
+from sm_robust.search.lts import SquaresSearch
 from sm_robust.search.sampling import in_settled_order, settled_rng
 from sm_robust.search.starts import affordable, random_starts
-from sm_robust.search.stream import new_stream
-from sm_robust.search.windows import shortest_window
+from sm_robust.search.subset_size import checked_subset_size, trimmed_breakdown
+from sm_robust.solvers.minimax import every_strip, half_widths, narrow, wander
+from sm_robust.solvers.windows import shortest_window
 
 # The most sets of p + 1 rows that are enumerated.
 MOST_SUBSETS = 300_000
@@ -78,7 +78,7 @@ class LMS(Method):
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p
-        h, _ = checked_coverage(self.h, n, p)
+        h, _ = checked_subset_size(self.h, n, p)
         exact = math.comb(n, p + 1) <= MOST_SUBSETS
         beta = np.zeros(1)
         if p > (problem.shift is not None):

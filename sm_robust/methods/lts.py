@@ -7,18 +7,18 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
-from sm_robust.covariance.tuning import truncation_factor
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem
-from sm_robust.linalg.products import residuals
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.core.distributions import truncation_factor
+from sm_robust.core.problem import Problem
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
+from sm_robust.kernels.select import smallest_marks
 from sm_robust.methods.base import Method, Solution, exact_solution
 from sm_robust.scale.corrections import lts_factor
-from sm_robust.search.coverage import checked_coverage, coverage, trimmed_breakdown
 from sm_robust.search.funnel import Effort
-from sm_robust.search.least_squares import fit_subsets
-from sm_robust.search.least_trimmed import SquaresSearch, stacked
-from sm_robust.search.windows import least_variance_window
+from sm_robust.search.lts import SquaresSearch, stacked
+from sm_robust.search.subset_size import checked_subset_size, subset_size, trimmed_breakdown
+from sm_robust.solvers.least_squares import fit_subsets
+from sm_robust.solvers.windows import least_variance_window
 
 # Reweighting keeps the rows within the central 97.5% of a normal.
 KEPT = 0.975
@@ -62,12 +62,12 @@ class LTS(Method):
         return trimmed_breakdown(self.h, n, p)
 
     def efficiency_at(self, n: int, p: int) -> float:
-        return 1 / self._variance(coverage(self.h, n, p)[0] / n)
+        return 1 / self._variance(subset_size(self.h, n, p)[0] / n)
 
     def error_inflation(self, n: int, p: int) -> float:
         # Fitted to normal samples. The raw fit is more efficient in them than in the limit.
         excess = 2 * p / n if self.reweight else 1.5 * p / n - 1.15 / n ** (1 / 3)
-        return 1 + excess * min(2.3 * (1 - coverage(self.h, n, p)[0] / n), 1.0)
+        return 1 + excess * min(2.3 * (1 - subset_size(self.h, n, p)[0] / n), 1.0)
 
     def _variance(self, share: float) -> float:
         """The asymptotic variance at the normal. Reweighting inherits some of the raw fit's."""
@@ -79,7 +79,7 @@ class LTS(Method):
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p
-        h, fraction = checked_coverage(self.h, n, p)
+        h, fraction = checked_subset_size(self.h, n, p)
         raw = _lowest(problem, h, rng)
         resid = residuals(problem.columns, problem.y, raw)
         weights = smallest_marks(resid * resid, h)

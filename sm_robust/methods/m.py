@@ -11,16 +11,16 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import HuberT, RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import residuals
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Method, Solution, check_iterations, check_norm, m_solution
 from sm_robust.norms import efficiency
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale import BisquareScale
 from sm_robust.scale.rules import FIXED, MAD, AnyRule, ScaleRule, proposal_2_rule, rescale
-from sm_robust.search.descent import Descent, Schedule, descend
-from sm_robust.search.least_squares import fit_subsets, least_squares
+from sm_robust.solvers.descent import Descent, Schedule, descend
+from sm_robust.solvers.least_squares import fit_subsets, least_squares
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.problem import Problem, Rows
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Method, Solution, m_solution
 from sm_robust.methods.s import S, with_rivals
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.search.descent import Descent, Schedule, descend
+from sm_robust.solvers.descent import Descent, Schedule, descend
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.elsewhere import Elsewhere
-from sm_robust.linalg.problem import Problem, Rows
-from sm_robust.linalg.products import residuals
-from sm_robust.linalg.rank import matrix_root
+from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.rank import matrix_root
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import (
     Method,
     Solution,
@@ -24,10 +24,10 @@ from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import AnyLoss, Loss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
-from sm_robust.search.descent import Descent, Schedule, descend
 from sm_robust.search.funnel import Minima
-from sm_robust.search.lowest_scale import ScaleSearch
 from sm_robust.search.rivals import is_rival
+from sm_robust.search.s import ScaleSearch
+from sm_robust.solvers.descent import Descent, Schedule, descend
 
 
 @dataclass(frozen=True)

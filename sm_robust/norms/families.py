@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms import losses
 from sm_robust.norms.losses import Loss, terms
 

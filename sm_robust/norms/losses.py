@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from statsmodels.robust import norms
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.blocks import map_blocks, sum_blocks
-from sm_robust.linalg.compiled import in_kernels, inner, kernel, leaf, spliced
-from sm_robust.linalg.elsewhere import Elsewhere
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import in_kernels, inner, kernel, leaf, spliced
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
 ASYMMETRIC, OUT_HUBER, LQQ, OPTIMAL = range(7, 11)

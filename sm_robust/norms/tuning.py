@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import COMPILED, AnyLoss, Loss, loss_of, terms
 
 # Constants are rounded to the digits that papers print and R uses (1.54764), so

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtri
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.plots.drawing import (
     FLAGGED,
     GUIDE,

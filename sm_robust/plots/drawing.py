@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Mask
+from sm_robust.kernels.arrays import Array, Mask
 
 ORDINARY, FLAGGED, GUIDE = "#4c72b0", "#c44e52", "#555555"
 

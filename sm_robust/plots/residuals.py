@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import NORMAL_QUARTILE
 from sm_robust.plots.drawing import GUIDE, label_points, name_axes, new_figure, points
 

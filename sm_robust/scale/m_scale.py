@@ -8,7 +8,7 @@ from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 from statsmodels.robust.scale import HuberScale
 
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms import tuned
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale.rules import ScaleRule, m_scale_rule, solve_m_scale

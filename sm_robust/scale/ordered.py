@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import FIRST, kernel, leaf
-from sm_robust.linalg.select import select_pair, select_size
-from sm_robust.linalg.standardize import LARGEST
+from sm_robust.core.standardize import LARGEST
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import FIRST, kernel, leaf
+from sm_robust.kernels.select import select_pair, select_size
 
 # Infinite values count as this far out, where differences are still finite.
 FARTHEST = 4e307

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import in_kernels, interpreted, jitable, leaf
-from sm_robust.linalg.elsewhere import Elsewhere
-from sm_robust.linalg.select import median_size
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import in_kernels, interpreted, jitable, leaf
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.select import median_size
 from sm_robust.norms.losses import BISQUARE, NORMAL_QUARTILE, TRIMMED, AnyLoss, Loss, rho_sums
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.ordered import expected_clipped_square

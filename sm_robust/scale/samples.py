@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
-from sm_robust.linalg.arrays import Array
+from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights
 from sm_robust.scale import ordered
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.products import weighted_gram
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.products import weighted_gram
+from sm_robust.kernels.select import smallest_marks
 
 # Up to this many rows, steps run compiled on all of them.
 BAND_ROWS = 1_500

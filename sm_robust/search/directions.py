@@ -5,9 +5,9 @@ Every function takes and returns arrays with a column for each row of the data.
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Mask
-from sm_robust.linalg.compiled import leaf
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.core.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.compiled import leaf
 
 SHARPENING_STEPS = 9
 

@@ -7,8 +7,8 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import inner, kernel, leaf
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import inner, kernel, leaf
 
 FINALISTS = 10
 

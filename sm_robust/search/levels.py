@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import kernel
-from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import add_multiple, residuals
-from sm_robust.linalg.rank import inverse_root
-from sm_robust.linalg.standardize import bounding_weights
+from sm_robust.core.problem import Rows
+from sm_robust.core.rank import inverse_root
+from sm_robust.core.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import kernel
+from sm_robust.kernels.products import add_multiple, residuals
 from sm_robust.norms.losses import Loss, fill_terms
 from sm_robust.search.funnel import Data, Effort, Minima, Search
 from sm_robust.search.starts import affordable

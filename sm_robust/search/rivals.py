@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import FIRST, jitable, kernel
-from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import fill_residuals, residuals
-from sm_robust.search.descent import Descent
+from sm_robust.core.problem import Rows
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import FIRST, jitable, kernel
+from sm_robust.kernels.products import fill_residuals, residuals
 from sm_robust.search.funnel import Minima
+from sm_robust.solvers.descent import Descent
 
 # A fit follows a row within the first of these many scales, and rejects it beyond the second.
 NEAR, FAR = 2.0, 4.685

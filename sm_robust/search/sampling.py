@@ -5,17 +5,17 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices, take_rows
-from sm_robust.linalg.cholesky import whitening
-from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import squared_distances, weighted_gram
-from sm_robust.linalg.rank import cholesky_root, leverages
-from sm_robust.linalg.standardize import (
+from sm_robust.core.problem import Rows
+from sm_robust.core.rank import cholesky_root, leverages
+from sm_robust.core.standardize import (
     FRAME_ROWS,
     bounding_weights,
     centers_and_units,
     standardized_columns,
 )
+from sm_robust.kernels.arrays import Array, Indices, take_rows
+from sm_robust.kernels.cholesky import whitening
+from sm_robust.kernels.products import squared_distances, weighted_gram
 
 GROWTH = 7
 MOST_CELLS = 2

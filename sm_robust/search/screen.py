@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.cholesky import factorize, solve_in_place
-from sm_robust.linalg.compiled import inner, kernel
-from sm_robust.linalg.problem import Rows
+from sm_robust.core.problem import Rows
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.cholesky import factorize, solve_in_place
+from sm_robust.kernels.compiled import inner, kernel
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 
 # A larger table of products leaves the cache, and a descent from each start is as fast.

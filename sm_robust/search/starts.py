@@ -2,17 +2,17 @@
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import batches
-from sm_robust.linalg.problem import Rows
-from sm_robust.linalg.products import residuals
+from sm_robust.core.problem import Rows
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import batches
+from sm_robust.kernels.products import residuals
+from sm_robust.kernels.random import new_stream
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
 from sm_robust.scale.rules import MAD, ScaleRule
 from sm_robust.search import directions
-from sm_robust.search.descent import Schedule, descend_each
-from sm_robust.search.least_squares import fit_subsets
-from sm_robust.search.stream import new_stream
 from sm_robust.search.subsets import elemental_fits, subsets_needed
+from sm_robust.solvers.descent import Schedule, descend_each
+from sm_robust.solvers.least_squares import fit_subsets
 
 # Few rows make starts cheap, and the best minimum's basin narrow.
 MOST_STARTS, MOST_STARTS_FEW_ROWS, FEW_ROWS = 500, 2000, 150

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.compiled import kernel
-from sm_robust.linalg.products import dot
-from sm_robust.search.stream import draw
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import kernel
+from sm_robust.kernels.products import dot
+from sm_robust.kernels.random import draw
 
 
 def subsets_needed(size: int) -> int:

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array, Indices
-from sm_robust.linalg.cholesky import factorize, invert_factor
-from sm_robust.linalg.compiled import FIRST, kernel, leaf
-from sm_robust.linalg.products import (
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.cholesky import factorize, invert_factor
+from sm_robust.kernels.compiled import FIRST, kernel, leaf
+from sm_robust.kernels.products import (
     add_columns,
     add_matrix,
     add_multiple,
@@ -22,7 +22,7 @@ from sm_robust.linalg.products import (
     squared_distances,
     weighted_gram,
 )
-from sm_robust.search.stream import uniform
+from sm_robust.kernels.random import uniform
 
 # Rounding error builds up over rank-one updates, so the state is made anew this often.
 REFRESH = 200

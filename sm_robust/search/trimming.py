@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from sm_robust.linalg.arrays import Array
-from sm_robust.linalg.compiled import batches, interpreted, interruptible
-from sm_robust.linalg.select import smallest_marks
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import batches, interpreted, interruptible
+from sm_robust.kernels.random import new_stream
+from sm_robust.kernels.select import smallest_marks
 from sm_robust.search import bands
 from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
-from sm_robust.search.stream import new_stream
 from sm_robust.search.swaps import tabu_search
 
 STEPS = {Effort.ONE_STEP: 1, Effort.FEW_STEPS: 3, Effort.CONVERGE: 1000}
@@ -48,15 +48,15 @@ class TrimmedSearch(Search[Array]):
     def point_of(self, columns: Array, marks: Array, near: Array) -> Array:
         """The fit to a subset."""
 
-    def coverage(self, columns: Array) -> int:
+    def subset_size(self, columns: Array) -> int:
         """The share of h that falls to a sample."""
         return max(math.ceil(self.h * columns.shape[1] / self.n), len(columns))
 
     def marks(self, columns: Array, point: Array) -> Array:
-        return smallest_marks(self.sizes(columns, point), self.coverage(columns))
+        return smallest_marks(self.sizes(columns, point), self.subset_size(columns))
 
     def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
-        base, h = np.zeros((len(data), len(data))), self.coverage(data)
+        base, h = np.zeros((len(data), len(data))), self.subset_size(data)
         if effort is Effort.CONVERGE and data.shape[1] > bands.BAND_ROWS:
             return np.array(
                 [bands.converge(self._steps, self.sizes, data, base, h, x) for x in points]

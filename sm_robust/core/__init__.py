@@ -1,0 +1,1 @@
+"""The standard form in which every estimator works."""

@@ -1,0 +1,1 @@
+"""What a fit says of its rows: outliers, influence, modified residuals and lost levels."""

@@ -1,0 +1,1 @@
+"""Compiled loops: products, small systems, order statistics, threads and random numbers."""

@@ -1,0 +1,272 @@
+"""Matrix products over rows.
+
+A design is held as `columns`, a C-ordered p x n array, so that every loop over
+rows reads consecutive memory.
+"""
+
+import numpy as np
+
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import FIRST, in_kernels, inner, jitable, kernel, leaf, spliced
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.threads import map_blocks, sum_blocks
+
+# Rows handled at a time: few enough to stay in cache while each column pair is read.
+TILE = 512
+
+# From this many columns, it pays to copy out a subset before its products are summed.
+WIDE = 24
+
+
+@leaf
+def dot(a: Array, b: Array) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@leaf
+def add_multiple(target: Array, factor: float, source: Array) -> None:
+    for i in range(len(target)):
+        target[i] += factor * source[i]
+
+
+@inner
+def add_columns(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
+    """Add sign X b, over the rows from `start` on. Four columns at a time spare stores."""
+    last, stop = len(factors) - 1, start + len(target)
+    for j in range(0, last + 1, 4):
+        x0, x1 = columns[j, start:stop], columns[min(j + 1, last), start:stop]
+        x2 = columns[min(j + 2, last), start:stop]
+        x3 = columns[min(j + 3, last), start:stop]
+        b0, b1 = sign * factors[j], sign * factors[j + 1] if j + 1 <= last else 0.0
+        b2 = sign * factors[j + 2] if j + 2 <= last else 0.0
+        b3 = sign * factors[j + 3] if j + 3 <= last else 0.0
+        for i in range(len(target)):
+            target[i] += b0 * x0[i] + b1 * x1[i] + b2 * x2[i] + b3 * x3[i]
+
+
+@leaf
+def add_matrix(target: Array, source: Array) -> None:
+    for j in range(len(source)):
+        add_multiple(target[j], 1.0, source[j])
+
+
+@leaf
+def fill_residuals(
+    columns: Array, y: Array, beta: Array, start: int, stop: int, out: Array
+) -> None:
+    for low in range(start, stop, TILE):
+        high = min(low + TILE, stop)
+        tile, response = out[low:high], y[low:high]
+        for i in range(len(tile)):
+            tile[i] = 0.0
+        add_columns(tile, -1.0, columns, beta, low)
+        # Last, or huge coefficients that cancel would round y away and feign an exact fit.
+        add_multiple(tile, 1.0, response)
+
+
+def _all_residuals(columns: Array, y: Array, beta: Array, out: Array) -> Array:
+    fill_residuals(columns, y, beta, FIRST, len(y), out)
+    return out
+
+
+@in_kernels(_all_residuals, as_leaf=True)
+def residuals_into(columns: Array, y: Array, beta: Array, out: Array) -> Array:
+    """y - X beta, in `out` unless the rows are elsewhere."""
+    if isinstance(columns, Elsewhere):
+        return columns.residuals(beta)
+    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
+    return out
+
+
+def _new_residuals(columns: Array, y: Array, beta: Array) -> Array:
+    out = np.empty(len(y))
+    fill_residuals(columns, y, beta, FIRST, len(y), out)
+    return out
+
+
+@in_kernels(_new_residuals)
+def residuals(columns: Array, y: Array, beta: Array) -> Array:
+    """y - X beta."""
+    return residuals_into(columns, y, beta, np.empty(0 if isinstance(y, Elsewhere) else len(y)))
+
+
+@leaf
+def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
+    """Add X'WX, over the rows from `start` on, to the lower triangle of `gram`.
+
+    Nine entries are summed at once, which keeps them in registers. `gram` needs
+    two spare rows and columns, as `empty_gram` gives it.
+    """
+    last = len(columns) - 1
+    for offset in range(0, len(weights), TILE):
+        w = weights[offset : offset + TILE]
+        low = start + offset
+        high = low + len(w)
+        for j in range(0, last + 1, 3):
+            a0 = columns[j, low:high]
+            a1 = columns[min(j + 1, last), low:high]
+            a2 = columns[min(j + 2, last), low:high]
+            for k in range(0, j + 1, 3):
+                b0 = columns[k, low:high]
+                b1 = columns[min(k + 1, last), low:high]
+                b2 = columns[min(k + 2, last), low:high]
+                s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = 0.0
+                for i in range(len(w)):
+                    w0, w1, w2 = w[i] * a0[i], w[i] * a1[i], w[i] * a2[i]
+                    x0, x1, x2 = b0[i], b1[i], b2[i]
+                    s00, s01, s02 = s00 + w0 * x0, s01 + w0 * x1, s02 + w0 * x2
+                    s10, s11, s12 = s10 + w1 * x0, s11 + w1 * x1, s12 + w1 * x2
+                    s20, s21, s22 = s20 + w2 * x0, s21 + w2 * x1, s22 + w2 * x2
+                sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
+                for m in range(9):
+                    gram[j + m // 3, k + m % 3] += sums[m]
+
+
+@inner
+def _clear(gram: Array) -> None:
+    for j in range(len(gram)):
+        for k in range(len(gram)):
+            gram[j, k] = 0.0
+
+
+@kernel
+def empty_gram(p: int) -> Array:
+    gram = np.empty((p + 2, p + 2))
+    _clear(gram)
+    return gram
+
+
+@spliced
+def fill_cross_products(
+    columns: Array, start: int, weights: Array, values: Array, gram: Array, moment: Array
+) -> None:
+    """X'v over the rows from `start` on, and X'WX as by `add_gram` unless `gram` is empty."""
+    _clear(gram)
+    for j in range(len(moment)):
+        moment[j] = 0.0
+    for low in range(0, len(weights), TILE):
+        high = min(low + TILE, len(weights))
+        for j in range(len(moment)):
+            moment[j] += dot(values[low:high], columns[j, start + low : start + high])
+        if len(gram):
+            add_gram(columns, start + low, weights[low:high], gram)
+
+
+@kernel
+def symmetric(gram: Array) -> Array:
+    """The full p x p matrix of which `add_gram` summed one triangle."""
+    p = len(gram) - 2
+    full = np.empty((p, p))
+    for j in range(p):
+        for k in range(j + 1):
+            full[j, k] = full[k, j] = gram[j, k]
+    return full
+
+
+def moments(columns: Array, values: Array) -> Array:
+    """X'v."""
+    return sum_blocks(
+        lambda start, stop: (_moments(columns, start, values[start:stop]),), len(values)
+    )[0]
+
+
+@kernel
+def _moments(columns: Array, start: int, values: Array) -> Array:
+    moment = np.empty(len(columns))
+    for j in range(len(columns)):
+        moment[j] = dot(values, columns[j, start : start + len(values)])
+    return moment
+
+
+@kernel
+def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None:
+    """Copy out the rows that have weight, a tile at a time."""
+    tile = np.empty((len(columns) + 1, TILE + 8))
+    places = np.empty(TILE, np.intp)
+    count = 0
+    for i in range(len(weights)):
+        places[count], tile[-1, count] = start + i, weights[i]
+        count += weights[i] != 0
+        if count == TILE or i == len(weights) - 1:
+            for j in range(len(columns)):
+                for k in range(count):
+                    tile[j, k] = columns[j, np.uintp(places[k])]
+            add_gram(tile[:-1], FIRST, tile[-1, :count], gram)
+            count = 0
+
+
+def block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
+    """X'WX, over the rows from `start` on."""
+    gram = empty_gram(len(columns))
+    if len(columns) >= WIDE and np.count_nonzero(weights) < 0.7 * len(weights):
+        _add_packed(columns, start, weights, gram)
+    else:
+        add_gram(columns, start, weights, gram)
+    return symmetric(gram)
+
+
+@in_kernels(block_gram)
+def weighted_gram(columns: Array, weights: Array) -> Array:
+    """X'WX."""
+    return sum_blocks(
+        lambda start, stop: (block_gram(columns, weights[start:stop], start),), len(weights)
+    )[0]
+
+
+@leaf
+def _fill_distances(columns: Array, root: Array, start: int, z: Array, out: Array) -> None:
+    p, stop = len(columns), start + len(out)
+    for low in range(start, stop, TILE):
+        high = min(low + TILE, stop)
+        tile = out[low - start : high - start]
+        for i in range(len(tile)):
+            tile[i] = 0.0
+        # Three rows of the root meet two columns at a time, to spare loads and stores.
+        for j in range(0, p, 3):
+            z0, z1, z2 = z[0], z[1], z[2]
+            for i in range(len(tile)):
+                z0[i] = z1[i] = z2[i] = 0.0
+            for k in range(0, min(j + 3, p), 2):
+                m = min(k + 1, p - 1)
+                a, b = columns[k, low:high], columns[m, low:high]
+                a0 = _entry(root, j, k)
+                a1 = _entry(root, j + 1, k)
+                a2 = _entry(root, j + 2, k)
+                b0 = _entry(root, j, k + 1)
+                b1 = _entry(root, j + 1, k + 1)
+                b2 = _entry(root, j + 2, k + 1)
+                for i in range(len(tile)):
+                    u, v = a[i], b[i]
+                    z0[i] += a0 * u + b0 * v
+                    z1[i] += a1 * u + b1 * v
+                    z2[i] += a2 * u + b2 * v
+            for i in range(len(tile)):
+                tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
+
+
+@inner
+def _entry(lower: Array, j: int, k: int) -> float:
+    return lower[j, k] if k <= j < len(lower) else 0.0
+
+
+@jitable
+def block_distances(columns: Array, root: Array, start: int, out: Array) -> None:
+    """Fill `out` with the squared distances of the rows from `start` on."""
+    _fill_distances(columns, root, start, np.empty((3, min(TILE, len(out)))), out)
+
+
+def _all_distances(columns: Array, root: Array) -> Array:
+    out = np.empty(columns.shape[1])
+    block_distances(columns, root, FIRST, out)
+    return out
+
+
+@in_kernels(_all_distances)
+def squared_distances(columns: Array, root: Array) -> Array:
+    """|root x|^2 for every row x, for a lower triangular `root`."""
+    out = np.empty(columns.shape[1])
+    map_blocks(lambda start, stop: block_distances(columns, root, start, out[start:stop]), len(out))
+    return out

@@ -1,0 +1,35 @@
+"""Random numbers for kernels, which cannot take a NumPy generator cheaply."""
+
+import math
+
+import numpy as np
+
+from sm_robust.kernels.arrays import Indices
+from sm_robust.kernels.compiled import inner, leaf
+
+
+def new_stream(rng: np.random.Generator) -> Indices:
+    """The state of the small generator that kernels draw from."""
+    return np.array([rng.bit_generator.random_raw() >> 1])
+
+
+@leaf
+def uniform(stream: Indices) -> float:
+    """The high bits of Knuth's 64-bit linear congruential generator."""
+    state = np.uint64(stream[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+    stream[0] = state
+    return (state >> np.uint64(11)) * 2.0**-53
+
+
+@inner
+def step_size(n: int, stream: Indices) -> float:
+    """A size from 1 down to 0.1 / sqrt(n), uniform in its logarithm."""
+    return (10 * math.sqrt(n)) ** -uniform(stream)
+
+
+@inner
+def draw(order: Indices, drawn: int, stream: Indices) -> int:
+    """One more row without replacement: a step of the Fisher-Yates shuffle."""
+    pick = drawn + int(uniform(stream) * (len(order) - drawn))
+    order[drawn], order[pick] = order[pick], order[drawn]
+    return order[drawn]

@@ -1,1 +1,0 @@
-"""Standardising, rank, and sums over row blocks."""

@@ -1,0 +1,1 @@
+"""Linear regression as statsmodels users meet it: the model, its results and their tables."""

@@ -1,0 +1,329 @@
+"""The model class: statsmodels' RLM, with high-breakdown methods."""
+
+import dataclasses
+import inspect
+import warnings
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import patsy
+from statsmodels.base.model import Model
+from statsmodels.robust import robust_linear_model as stock
+from statsmodels.robust.norms import RobustNorm
+from statsmodels.robust.scale import HuberScale
+
+from sm_robust import methods
+from sm_robust.core.problem import Problem
+from sm_robust.core.rank import inverse_root
+from sm_robust.inference.vcov import checked_cov_type, group_codes
+from sm_robust.inputs.formula import Design, callers_environment, from_formula
+from sm_robust.inputs.options import Seed
+from sm_robust.inputs.sample import Sample, from_arrays, refuse_size
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
+from sm_robust.regression import storage
+from sm_robust.regression.results import RLMResults
+from sm_robust.solvers.least_squares import least_squares
+
+
+class RLM(stock.RLM):
+    """Robust linear regression, by default the MM-estimate of Yohai (1987).
+
+    In R: `robustbase::lmrob`. `smr.rlm` makes the model from a formula.
+
+    Parameters
+    ----------
+    endog, exog
+        The response and the design, as arrays or frames. No constant is added.
+    M
+        A statsmodels norm. It asks for the M-estimate with that norm, as in `sm.RLM`.
+    missing
+        "drop" leaves out rows with missing values; "none" and "raise" refuse them.
+    method
+        "mm", "s", "m", "mallows", "schweppe", "lts", "lms", "l1" or "boscovich", or an
+        object from `smr.methods` that carries options.
+    var_weights
+        Each row's precision: its error has variance scale^2 / weight. A row of
+        weight zero is absent.
+    freq_weights
+        How many times each row counts. The fit is that of the repeated rows.
+    hasconst
+        Whether to count a constant in the degrees of freedom. By default, look.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> fit = smr.rlm("light ~ temperature", smr.datasets.load("stars")).fit()
+    >>> fit.params.round(3).tolist()
+    [-4.969, 2.253]
+    """
+
+    # Saved fits name the class, so its name must not depend on this file's.
+    __module__ = "sm_robust"
+
+    def __init__(
+        self,
+        endog: Any,
+        exog: Any,
+        M: RobustNorm | None = None,
+        missing: str = "none",
+        *,
+        method: str | methods.Method | None = None,
+        var_weights: Any = None,
+        freq_weights: Any = None,
+        hasconst: bool | None = None,
+    ) -> None:
+        chosen = chosen_method(method, M)
+        sample = from_arrays(
+            endog, exog, missing, {"var_weights": var_weights, "freq_weights": freq_weights}
+        )
+        labelled = [
+            part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)
+        ]
+        index = labelled[0] if labelled else None
+        self._attach(sample, None, _matched(chosen, sample, index), index)
+        self._count(hasconst)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        subset: Any = None,
+        drop_cols: Sequence[str] | None = None,
+        M: RobustNorm | None = None,
+        missing: str = "drop",
+        *,
+        method: str | methods.Method | None = None,
+        var_weights: Any = None,
+        freq_weights: Any = None,
+        hasconst: bool | None = None,
+        eval_env: int | patsy.EvalEnvironment | None = None,
+    ) -> "RLM":
+        """Make the model from a patsy formula and a pandas or Polars frame.
+
+        Rows with missing values are dropped, and so are levels that have no rows.
+        Weights may be a column's name; a series is matched by its index. `subset`,
+        `drop_cols` and `eval_env` are statsmodels', and the rest are as in `RLM`.
+        """
+        chosen = chosen_method(method, M)
+        eval_env = callers_environment(eval_env)
+        weights = {"var_weights": var_weights, "freq_weights": freq_weights}
+        sample, design, index = from_formula(formula, data, eval_env, missing, weights, subset)
+        if drop_cols is not None and len(drop_cols):
+            kept = [j for j, name in enumerate(sample.names) if name not in drop_cols]
+            names = [sample.names[j] for j in kept]
+            sample = dataclasses.replace(sample, exog=sample.exog[:, kept], names=names)
+        return cls.from_sample(sample, design, _matched(chosen, sample, index), index, hasconst)
+
+    @classmethod
+    def from_sample(
+        cls, sample: Sample, design: Design | None, method: methods.Method,
+        given_index: pd.Index | None, hasconst: bool | None = None,
+    ) -> "RLM":  # fmt: skip
+        """Make the model from data that have been checked."""
+        model = cls.__new__(cls)
+        model._attach(sample, design, method, given_index)
+        model._count(hasconst)
+        return model
+
+    def _attach(
+        self,
+        sample: Sample,
+        design: Design | None,
+        method: methods.Method,
+        given_index: pd.Index | None,
+    ) -> None:
+        endog, exog = sample.y, sample.exog
+        if sample.index is not None:
+            endog = pd.Series(endog, sample.index, name=sample.y_name, copy=False)
+            exog = pd.DataFrame(exog, sample.index, sample.names, copy=False)
+        # RLM's own constructor takes a pseudoinverse, and the search for a constant an SVD.
+        Model.__init__(self, endog, exog, hasconst=False)
+        self.data.ynames, self.data.xnames = sample.y_name, list(sample.names)
+        self.sample, self.design, self.given_index = sample, design, given_index
+        self.method, self.M = method, method.fitted_norm
+        self.var_weights, self.freq_weights = map(
+            sample.weights.get, ("var_weights", "freq_weights")
+        )
+        self.__dict__.update(cov=None, scale_est=None, scale=None, weights=None)
+        self._init_keys = ["method", "var_weights", "freq_weights"]
+        self._data_attr += [
+            "weights",
+            "var_weights",
+            "freq_weights",
+            "data.orig_endog",
+            "data.orig_exog",
+        ]
+        if design is not None:
+            self.formula = self.data.formula = design.formula
+            self.data.frame = design.frame
+            if (terms := design.terms_for(sample.names)) is not None:
+                # statsmodels 0.14 reads the first name, and 0.15 the second.
+                self.data.design_info = self.data.model_spec = terms
+
+    def _count(self, hasconst: bool | None) -> None:
+        n, width = self.sample.nobs, self.sample.exog.shape[1]
+        refuse_size(n, width)
+        rank = self.problem.p
+        refuse_size(n, width, rank)
+        self.data.const_idx = self.problem.constant
+        has_constant = _spans_constant(self.problem) if hasconst is None else hasconst
+        self.k_constant = self.data.k_constant = int(has_constant)
+        self.nobs = float(n)
+        self.df_resid = float(n - rank)
+        self.df_model = float(rank - self.k_constant)
+
+    @cached_property
+    def problem(self) -> Problem:
+        """The data in the standard form that the methods solve."""
+        self.require_rows()
+        return self.sample.problem()
+
+    def require_rows(self) -> None:
+        if self.exog is None:
+            raise ValueError(
+                "This needs the rows in memory, but they were removed or are in a Dask frame."
+            )
+
+    @cached_property
+    def normalized_cov_params(self) -> Array:
+        """(X'X)^-1, with the variance weights."""
+        root = inverse_root(self.problem.columns, np.ones(self.problem.n)).T
+        return self.problem.covariance(root / self.problem.y_unit)
+
+    @property
+    def pinv_wexog(self) -> Array:
+        return np.linalg.pinv(self.exog)
+
+    def fit(
+        self, maxiter: int | None = None, tol: float | None = None, scale_est: Any = None,
+        cov: str | None = None, update_scale: bool | None = None, conv: str | None = None,
+        start_params: Any = None, start_scale: float | None = None, *,
+        cov_type: str | None = None, cov_kwds: dict[str, Any] | None = None,
+        use_t: bool | None = None, rng: Seed = 0, init: None = None,
+    ) -> stock.RLMResultsWrapper:  # fmt: skip
+        """Fit the model.
+
+        Parameters
+        ----------
+        cov_type, cov_kwds
+            The covariance of the coefficients. The default, "HC4", allows unequal
+            variances. "cluster" takes `groups` and "HAC" takes `maxlags`, as in
+            statsmodels. There are also "HC0" to "HC3", "bootstrap", R's "lmrob" and
+            statsmodels' "H1" to "H3". L1 and Boscovich have their own.
+        use_t
+            Whether tests use Student's t. They do, except with "H1" to "H3".
+        rng
+            The seed or generator of the search. The default is fixed.
+        maxiter, tol
+            Limits of the descent. `tol` is in standard errors, and so free of units.
+        scale_est, update_scale, start_params, start_scale
+            As in `sm.RLM.fit`, for the M-estimate. `scale_est` may also be "huber"
+            or a fixed number.
+        cov
+            statsmodels' name for `cov_type`.
+        conv, init
+            Accepted as in `sm.RLM.fit`. Every criterion has the same solution.
+        """
+        if conv is not None and conv.lower() not in ("dev", "coefs", "weights", "sresid"):
+            raise ValueError(f"conv must be 'dev', 'coefs', 'weights' or 'sresid'; got {conv!r}.")
+        if cov is not None and cov_type is not None:
+            raise ValueError("cov and cov_type are one option. Give only one of them.")
+        method = with_options(
+            self.method, maxiter=maxiter, tol=tol, scale_est=self._scale_estimator(scale_est),
+            update_scale=update_scale, start_params=start_params, start_scale=start_scale,
+        )  # fmt: skip
+        cov_kwds = dict(cov_kwds or {})
+        cov_type = checked_cov_type(method, cov_type or cov, cov_kwds)
+        if cov_type == "cluster":
+            cov_kwds["groups"] = group_codes(
+                self.sample.matching(cov_kwds["groups"], self.given_index, "groups")
+            )
+        generator = np.random.default_rng(rng)
+        solution = method.solve(self.problem, generator)
+        results = RLMResults(self, method, solution, cov_type, cov_kwds, use_t, generator)
+        self.cov, self.scale, self.weights = cov_type, results.scale, results.weights
+        self.scale_est = results.fit_options["scale_est"]
+        for category, message in results.findings:
+            warnings.warn(message, category, stacklevel=2)
+        return stock.RLMResultsWrapper(results)
+
+    def _scale_estimator(self, scale_est: Any) -> Any:
+        """statsmodels' two kinds of scale function, as one function of the residuals."""
+        if not callable(scale_est) or isinstance(scale_est, HuberScale):
+            return scale_est
+        parameters = inspect.signature(scale_est).parameters.values()
+        takes_model = (
+            sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) > 1
+        )
+        return _ScaleFunction(
+            scale_est, self if takes_model else None, np.sqrt(self.nobs / self.df_resid)
+        )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.model_state(self)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        storage.restore_model(self, state)
+
+
+@dataclasses.dataclass(frozen=True)
+class _ScaleFunction:
+    function: Callable[..., float]
+    model: RLM | None
+    correction: float
+
+    @property
+    def __name__(self) -> str:
+        return getattr(self.function, "__name__", type(self.function).__name__)
+
+    def __call__(self, resid: Array) -> float:
+        if self.model is None:
+            return self.function(resid) * self.correction
+        return self.function(self.model, resid)
+
+
+def chosen_method(method: str | methods.Method | None, norm: RobustNorm | None) -> methods.Method:
+    if norm is None:
+        return methods.resolve("mm" if method is None else method)
+    if method is None or (isinstance(method, str) and method.lower() == "m"):
+        return methods.M(norm)
+    raise ValueError(
+        "M= asks for an M-estimate, so it cannot go with this method. Give the norm to the "
+        "method instead, as in method=smr.methods.MM(norm=...)."
+    )
+
+
+def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:
+    """The method, with its options by row cut down to the rows of the sample."""
+    options = method.options_by_row()
+    matched = {name: sample.matching(value, index, name) for name, value in options.items()}
+    return dataclasses.replace(method, **matched) if matched else method
+
+
+def with_options(method: methods.Method, **keywords: Any) -> methods.Method:
+    """The method with those of statsmodels' `fit` keywords that were given."""
+    given = {name: value for name, value in keywords.items() if value is not None}
+    if not given:
+        return method
+    fields = {
+        "scale_est" if f.name == "scale" else f.name: f.name for f in dataclasses.fields(method)
+    }
+    if strangers := [name for name in given if name not in fields]:
+        raise ValueError(
+            f"{', '.join(strangers)} cannot apply to the {method.name} estimate. Leave it out, "
+            "or ask for statsmodels' estimate with method='m'."
+        )
+    return dataclasses.replace(method, **{fields[name]: value for name, value in given.items()})
+
+
+def _spans_constant(problem: Problem) -> bool:
+    if problem.constant is not None:
+        return True
+    ones = problem.ones
+    misses = residuals(problem.columns, ones, least_squares(problem.columns, ones))
+    return bool(np.abs(misses).max() < 1e-8)

@@ -1,0 +1,122 @@
+"""The search for the regression with the lowest M-scale."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sm_robust.core.problem import Rows
+from sm_robust.core.rank import inverse_root
+from sm_robust.core.standardize import bounding_weights
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.products import residuals
+from sm_robust.norms.losses import Loss
+from sm_robust.scale.rules import s_scale_rule
+from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
+from sm_robust.search.levels import move_levels
+from sm_robust.search.rivals import contenders
+from sm_robust.search.sampling import nested_samples
+from sm_robust.search.screen import can_screen, screen
+from sm_robust.search.starts import affordable, pooled_starts
+from sm_robust.solvers.descent import Schedule, descend_each
+
+SCHEDULES = {
+    Effort.ONE_STEP: Schedule(1, 0.3, 0.0),
+    Effort.FEW_STEPS: Schedule(3, 0.03),
+    Effort.CONVERGE: Schedule(200, 1e-3),
+}
+
+# Multiplications to spend on one step from all the neighbours that are tried.
+NEIGHBOUR_WORK = 3e8
+
+MOST_RIVALS = 3
+
+
+@dataclass(frozen=True)
+class ScaleSearch(Search[Rows]):
+    """Minimise the s that solves sum(rho(r / s)) = breakdown (n - p) max(rho)."""
+
+    loss: Loss
+    breakdown: float
+
+    TIE = 0.01
+
+    def run(self, rows: Rows, rng: np.random.Generator) -> tuple[Minima, Minima]:
+        """The lowest minima, and the rivals of the very lowest."""
+        # Newton's method is so quick on all rows that a fourth sample would not pay.
+        sample, *larger = nested_samples(rows, rng, most=3)
+        stepped = self.stepped(sample, pooled_starts(sample, rng))
+        minima = self._funnel(sample, stepped)
+        # The funnel keeps the lowest, which may all be one fit.
+        others = contenders(sample, minima, stepped, slack=1.3)
+        if len(others):
+            others = self.funnel(sample, others, 3)
+        for rows in larger:
+            # A smaller sample ranks the minima only to within its own noise.
+            minima, others = self.distinct(minima, others), others[:0]
+            minima = minima[minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3]
+            if len(minima) == 1 and rows is larger[-1] and not rows.has_dummies:
+                # There is nothing left to rank, and the caller finishes on all rows.
+                return minima, others
+            minima, sample = self.advance(rows, minima, Effort.CONVERGE), rows
+        if sample.has_dummies:
+            minima = move_levels(self, sample, sample, minima, lambda _, scale: (self.loss, scale))
+        minima = self._explore(sample, minima)
+        if len(others):
+            minima = self.distinct(minima, others)
+        return minima, self._rivals(sample, minima)
+
+    def _rivals(self, rows: Rows, minima: Minima) -> Minima:
+        """The lowest contenders that also dispute with each other."""
+        left = contenders(rows, minima, minima[1:])
+        rivals: list[Minima] = []
+        while len(left) and len(rivals) < MOST_RIVALS:
+            rivals.append(left[:1])
+            left = contenders(rows, left, left[1:])
+        return self.distinct(*rivals) if rivals else left
+
+    def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
+        if effort is Effort.ONE_STEP and can_screen(data, self.loss):
+            return screen(data, self.loss, self.breakdown, points)
+        rule = s_scale_rule(self.loss, self.breakdown, data.n - data.p)
+        return descend_each(data, self.loss, rule, points, SCHEDULES[effort], guess)
+
+    def places(self, minima: Minima) -> Array:
+        return minima.points
+
+    def _funnel(self, rows: Rows, betas: Array | Minima) -> Minima:
+        return self.funnel(
+            rows, betas, min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
+        )
+
+    def _explore(self, rows: Rows, minima: Minima) -> Minima:
+        """Where the starts disagree, search around the best minima until none is new."""
+        if len(minima) == 1 or minima.hits[0] >= 0.7 * minima.hits.sum():
+            return minima
+        if (budget := int(NEIGHBOUR_WORK / (rows.n * rows.p**2))) < 100:
+            return minima
+        root = inverse_root(rows.columns, bounding_weights(rows.columns))
+        whitened = root @ rows.columns
+        leverage = (whitened**2).sum(axis=0) + 1e-300
+        pulls = (root.T @ whitened / leverage).T
+        visited: list[Array] = []
+        while budget > 0 and minima.scales[0] > 0:
+            breadth = max(1, len(minima) // 4)
+            fresh = [
+                k
+                for k, beta in enumerate(minima.points[:breadth])
+                if not any(
+                    np.abs(beta - seen).max() <= self.TIE * minima.scales[k] for seen in visited
+                )
+            ]
+            if not fresh:
+                break
+            beta, scale = minima.points[fresh[0]], minima.scales[fresh[0]]
+            visited.append(beta)
+            resid = residuals(rows.columns, rows.y, beta)
+            # Pull the fit to a row that it leaves out, or push it off one that it follows.
+            misses = np.where(np.abs(resid) > 0.7 * scale, resid, -np.copysign(2 * scale, resid))
+            chosen = np.argsort(-leverage, kind="stable")[:60]
+            betas = beta + pulls[chosen] * misses[chosen, None]
+            minima = self.distinct(minima, self._funnel(rows, betas))[: 4 * FINALISTS]
+            budget -= 3 * len(betas)
+        return minima

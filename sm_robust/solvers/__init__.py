@@ -1,0 +1,1 @@
+"""Deterministic solvers, each of which goes from one start to one solution."""

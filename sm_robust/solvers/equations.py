@@ -1,0 +1,59 @@
+"""The normal equations of one step on sum(rho(r / s))."""
+
+from typing import Any
+
+import numpy as np
+
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import leaf, spliced
+from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.products import fill_cross_products
+from sm_robust.kernels.threads import sum_blocks
+from sm_robust.norms.losses import AnyLoss, Loss, fill_terms, terms
+
+
+@leaf
+def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
+    """Turn the rows (rho, weight, psi') into (rho, psi, curvature), and sum rho."""
+    rho, weight, slope = table[0], table[1], table[2]
+    total = 0.0
+    for i in range(len(resid)):
+        total += rho[i]
+        slope[i] += damping * (weight[i] - slope[i])
+        weight[i] *= resid[i] / scale
+    return total
+
+
+@spliced
+def fill_equations(
+    columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float,
+    table: Array, gram: Array, gradient: Array,
+) -> float:  # fmt: skip
+    fill_terms(loss, resid, scale, table[0], table[1], table[2])
+    total = _blend(resid, scale, damping, table)
+    fill_cross_products(columns, start, table[2], table[1], gram, gradient)
+    return total
+
+
+def normal_equations(
+    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, fresh: bool = True
+) -> tuple[Any, ...]:
+    """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
+    if isinstance(resid, Elsewhere):
+        return resid.normal_equations(loss, scale, damping)
+
+    def block(start: int, stop: int) -> tuple[Array, Array, float]:
+        part, p = resid[start:stop], len(columns)
+        gram, gradient = np.empty(((p + 2) * fresh, p + 2)), np.empty(p)
+        if isinstance(loss, Loss):
+            table = np.empty((3, len(part)))
+            total = fill_equations(
+                columns, start, loss, part, scale, damping, table, gram, gradient
+            )
+        else:
+            table = terms(loss, part, scale)
+            total = _blend(part, scale, damping, table)
+            fill_cross_products(columns, start, table[2], table[1], gram, gradient)
+        return gram, gradient, total
+
+    return sum_blocks(block, len(resid))

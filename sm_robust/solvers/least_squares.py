@@ -1,0 +1,51 @@
+"""Least squares, on all rows or on subsets."""
+
+import math
+
+import numpy as np
+
+from sm_robust.core.problem import Rows
+from sm_robust.core.rank import inverse_root
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.cholesky import factorize, solve_in_place
+from sm_robust.kernels.compiled import FIRST, batches, leaf
+from sm_robust.kernels.products import fill_cross_products, moments, residuals
+from sm_robust.norms.losses import HUBER, Loss
+from sm_robust.solvers.equations import normal_equations
+
+
+def least_squares(columns: Array, y: Array) -> Array:
+    gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
+    factorize(gram, len(columns))
+    solve_in_place(gram, moment)
+    return moment
+
+
+def precise_least_squares(rows: Rows) -> Array:
+    """Least squares that keeps its digits beside a gross leverage point."""
+    root = inverse_root(rows.columns, np.ones(rows.n))
+    return (root @ moments(rows.columns, rows.y)) @ root
+
+
+def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
+    """Least squares on each subset. What a subset leaves open stays as in `base`."""
+    p, changes = len(base), np.empty((len(subsets), len(base)))
+    room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
+    resid = residuals(columns, y, base)
+    for part in batches(len(subsets), columns.size * p):
+        _fit_subsets(columns, resid, subsets[part], *room, changes[part])
+    return base + changes
+
+
+@leaf
+def _fit_subsets(
+    columns: Array, y: Array, subsets: Mask, table: Array, gram: Array, betas: Array
+) -> None:
+    weights, values = table[0], table[1]
+    for k in range(len(subsets)):
+        for i in range(len(y)):
+            weights[i] = subsets[k, i]
+            values[i] = weights[i] * y[i]
+        fill_cross_products(columns, FIRST, weights, values, gram, betas[k])
+        factorize(gram, len(columns))
+        solve_in_place(gram, betas[k])

@@ -1,0 +1,119 @@
+"""How `format1-others.pickle.gz` and its figures were written. It runs at commit 7f0487e."""
+
+import gzip
+import json
+import pickle
+import sys
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import sm_robust as smr
+
+
+def data():
+    k = np.arange(90)
+    frame = pd.DataFrame({"x": np.sin(k), "z": 1 + k % 7, "g": np.resize(list("abc"), 90)})
+    frame["y"] = frame.x + np.cos(k * k) + 20 * (k % 30 == 4)
+    frame["u"] = np.cos(k**3) + frame.x
+    frame.loc[9, "x"] = np.nan
+    return frame.assign(w=1 + k % 2, part=k // 29).set_axis([f"row{i}" for i in k])
+
+
+def two_lines():
+    k = np.arange(100)
+    x, y = np.sin(k), np.cos(k * k)
+    return pd.DataFrame(
+        {"x": np.where(k < 30, 10 + x / 10, x), "y": np.where(k < 30, 15 + y / 10, y)}
+    )
+
+
+def results():
+    frame, methods = data(), smr.methods
+    table = frame[["x", "u", "y"]]
+    fit = smr.rlm("y ~ x + g", frame).fit()
+    x, y = frame.dropna()[["x", "u"]], frame.dropna().y
+    made = {
+        f"covariance {name}": getattr(smr.covariance, name)(table)
+        for name in ("hybrid", "mcd", "mve", "s", "mm")
+    }
+    made["covariance array"] = smr.covariance.mcd(table.to_numpy(), h=0.75)
+    made["covariance exact"] = smr.covariance.mcd(table.assign(u=2 * table.x))
+    made["groups"] = smr.fit_groups("y ~ x + np.log(z) + g", frame, "part", method=methods.MM())
+    made["groups l1"] = smr.fit_groups(
+        "y ~ center(x)", frame, ["g", "w"], method="l1", var_weights="z", cov_type="iid"
+    )
+    made["groups seen"] = smr.fit_groups("y ~ x", frame, "g", freq_weights="w")
+    made["regressor"] = smr.sklearn.RobustRegressor(methods.MM(efficiency=0.9)).fit(x, y)
+    made["regressor gm"] = smr.sklearn.RobustRegressor(methods.Mallows()).fit(x.to_numpy(), y)
+    made["robust covariance"] = smr.sklearn.RobustCovariance("mcd").fit(table.dropna())
+    made |= {
+        f"fit {name}": smr.rlm("y ~ x + g", frame, method=name, freq_weights="w").fit()
+        for name in methods.BY_NAME
+    }
+    made["fit rivals"] = smr.rlm("y ~ x", two_lines()).fit()
+    made["fit clusters"] = fit.model.fit(cov_type="cluster", cov_kwds={"groups": frame.z})
+    made["rival"] = made["fit rivals"].rivals[0]
+    made["bootstrap"], made["influence"] = fit.bootstrap(20), fit.get_influence()
+    made["test"], made["versus"] = made["fit boscovich"].symmetry_test(), fit.compare_ls()
+    made["summary"], made["comparison"] = (
+        fit.summary(),
+        smr.compare_estimators(*smr.datasets.stigler()),
+    )
+    made["prediction"] = (
+        smr.rlm("y ~ x", frame, method=methods.L1(0.8)).fit().get_prediction(frame[:3])
+    )
+    made["fit bare"] = smr.rlm("y ~ x + g", frame).fit()
+    made["fit bare"].remove_data()
+    made["groups seen"].outliers()
+    _ = made["covariance mcd"].distances, made["influence"].cooks_distance
+    return made
+
+
+def facts(name, result):
+    """The figures that a user would read from a stored result."""
+    frame = data().dropna()
+    kind = name.split()[0]
+    if kind == "covariance":
+        names = ("location", "covariance", "raw_covariance", "distances", "support", "objective")
+        values = [getattr(result, name) for name in (*names, "n_hits", "n_missing")]
+    elif kind == "groups":
+        values = [result.tidy(), result.scale, result.nobs, len(result.failures)]
+        values += [result.outliers()[["resid", "weight"]], next(iter(result.values())).params]
+    elif kind == "regressor":
+        x = frame[["x", "u"]]
+        values = [result.predict(x if name == kind else x.to_numpy()), result.result_.bse]
+    elif kind == "robust":
+        values = [result.mahalanobis(frame[["x", "u", "y"]]), result.result_.distances]
+    elif kind == "fit":
+        values = [result.params, result.bse, result.scale, result.objective, result.rsquared]
+        values += [result.predict(frame), result.n_rejected]
+        if name != "fit bare":
+            values += [result.resid, result.weights, result.sresid]
+            for extra in ("unique", "multiplier", "leverage_weights"):
+                values += [getattr(result, extra)] if hasattr(result, extra) else []
+            for rival in getattr(result, "rivals", ()):
+                values += [rival.params, rival.objective, rival.rows, rival.rejected_rows]
+    else:
+        values = {
+            "rival": lambda: [result.params, result.rows],
+            "bootstrap": lambda: [result.bse, result.conf_int()],
+            "influence": lambda: [result.hat_matrix_diag, result.dfbeta, result.cooks_distance[0]],
+            "test": lambda: [result.pvalue],
+            "versus": lambda: [result.table, result.test.pvalue],
+            "summary": lambda: [len(result.as_html())],
+            "comparison": lambda: [result.indices],
+            "prediction": lambda: [result.summary_frame()],
+        }[kind]()
+    return [np.ravel(np.asarray(value, dtype=float)).tolist() for value in values]
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    folder, made = Path(sys.argv[1]), results()
+    stored = {name: pickle.dumps(result) for name, result in made.items()}
+    (folder / "format1-others.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored)))
+    figures = {name: facts(name, result) for name, result in made.items()}
+    (folder / "format1-others.json.gz").write_bytes(gzip.compress(json.dumps(figures).encode()))
