@@ -26,8 +26,13 @@ def rate(event: Callable[[Any], Any], n: int, p: int, samples: int, method: Any 
     return float(np.mean([event(fit) for fit in clean_fits(n, p, samples, method)]))
 
 
+def pvalues(fit: Any) -> np.ndarray:
+    """Those of `outlier_table()`, without the search for leverage points."""
+    return fit._outlier_pvalues(fit.problem)
+
+
 def alarm(fit: Any) -> bool:
-    return fit._outlier_pvalues.min() < 0.05
+    return pvalues(fit).min() < 0.05
 
 
 def planted_found(n: int, p: int, samples: int) -> float:
@@ -35,7 +40,7 @@ def planted_found(n: int, p: int, samples: int) -> float:
     for _ in range(samples):
         y = rng.standard_normal(n)
         y[:count] = 8 * rng.choice([-1, 1], count)
-        found.append(smr.RLM(y, design(n, p, rng)).fit()._outlier_pvalues[:count] < 0.05)
+        found.append(pvalues(smr.RLM(y, design(n, p, rng)).fit())[:count] < 0.05)
     return float(np.mean(found))
 
 

@@ -10,8 +10,8 @@ from statsmodels.stats.sandwich_covariance import kernel_dict
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
 from sm_robust import RLMResults
+from sm_robust.inference.vcov import KINDS
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import INFLATED
 
 # R's solvers lose digits beyond these sizes.
 ORDINARY = 1e4
@@ -87,9 +87,9 @@ class RegressionCheck:
             self.mixing, (np.asarray(params)[self.kept] - self.offset) / self.units
         )
 
-    def other_params(self, name: str) -> Array:
-        """A fit that the method passed through. An exact fit passes through none."""
-        beta = self.fit.solution.other_betas.get(name)
+    def start_params(self) -> Array:
+        """The fit that the method started from. An exact fit is its own."""
+        beta = self.fit.solution.start
         return self.fit.params if beta is None else self.fit.model.problem.params(beta)
 
     def errors(self, covariance: Array) -> Array:
@@ -199,7 +199,7 @@ class RegressionCheck:
                 **rows,
             )
             covariance, source = sandwich["cov"], EQUATION
-            if cov_type in INFLATED:
+            if KINDS[cov_type].inflated:
                 covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
         elif cov_type == "none" or self.fit.exact_fit:
             return None, source

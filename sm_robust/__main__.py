@@ -4,7 +4,7 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 import sm_robust as smr
-from sm_robust.regression.results import REJECTED
+from sm_robust.core.solution import REJECTED
 
 
 def main() -> None:

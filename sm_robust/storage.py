@@ -24,12 +24,12 @@ def check_format(state: dict[str, Any]) -> int:
     return number
 
 
-def stand_in(*paths: str) -> None:
-    """Let pickles of format 1 find internal classes that are gone, as plain attributes."""
+def stand_in(*paths: str, successor: type = types.SimpleNamespace) -> None:
+    """Let pickles of format 1 find internal classes that are gone, by default as plain attributes."""
     for path in paths:
         module, _, name = path.rpartition(".")
         holder = sys.modules.setdefault(module, types.ModuleType(module))
-        setattr(holder, name, types.SimpleNamespace)
+        setattr(holder, name, successor)
 
 
 def pack_namespace(namespace: dict[str, Any]) -> dict[str, Any]:
@@ -88,3 +88,14 @@ def unpack_index(packed: dict[str, Any] | None) -> pd.Index | None:
     if len(levels) == 1:
         return levels[0].rename(packed["names"][0])
     return pd.MultiIndex.from_arrays(levels, names=packed["names"])
+
+
+def pack_frame(frame: pd.DataFrame) -> dict[str, Any]:
+    columns = {name: pack_values(column.array) for name, column in frame.items()}
+    return {"columns": columns, "index": pack_index(frame.index)}
+
+
+def unpack_frame(packed: dict[str, Any]) -> pd.DataFrame:
+    columns = {name: pd.Series(unpack_values(part)) for name, part in packed["columns"].items()}
+    index: Any = unpack_index(packed["index"])
+    return pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)

@@ -14,8 +14,8 @@ from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust.covariance import CovarianceResults
 from sm_robust.covariance.leverage import UNSEEN, regressor_scatter, unseen_sizes
-from sm_robust.inference.model_terms import columns_of
 from sm_robust.inputs.variables import complete_rows
+from sm_robust.regression.fitting import fit_options
 
 
 def check_gm(fit: smr.RLMResults) -> Report:
@@ -23,12 +23,12 @@ def check_gm(fit: smr.RLMResults) -> Report:
         return check_lms(_start(fit))
     method: Any = fit.method
     comparison, start = RegressionCheck(fit, "Velilla's equations"), _start(fit)
-    report, v = comparison.report, fit.details["leverage_weights"]
+    report, v = comparison.report, np.asarray(fit.details.leverage_weights)
     if isinstance(method.start, smr.methods.LMS):
         report.include("start", check_lms(start))
     if isinstance(method.leverage, str):
         _check_leverage(comparison, method.leverage, v)
-    start_beta = comparison.for_r(comparison.other_params("start"))
+    start_beta = comparison.for_r(comparison.start_params())
     answer = comparison.ask(
         "gm_fit",
         norm=in_r(method.norm),
@@ -47,10 +47,8 @@ def check_gm(fit: smr.RLMResults) -> Report:
 
 def _start(fit: Any) -> smr.RLMResults:
     model, method = fit.model, smr.methods.resolve(fit.method.start)
-    solution = method.solve(model.problem, np.random.default_rng(0))
-    return smr.RLMResults(
-        model, method, solution, method.default_cov_type, {}, None, np.random.default_rng(0)
-    )
+    rng = np.random.default_rng(0)
+    return smr.RLMResults(model, fit_options(method), method.solve(model.problem, rng), rng)
 
 
 def _check_leverage(comparison: RegressionCheck, estimator: str, v: np.ndarray) -> None:
@@ -84,7 +82,7 @@ def _check_modified(comparison: RegressionCheck, answer: dict[str, Any]) -> None
         return
     terms = fit.modified_terms()
     columns = np.cumsum(comparison.kept)[
-        [j for j in columns_of(model, terms) if comparison.kept[j]]
+        [j for j in model.terms.columns_of(terms) if comparison.kept[j]]
     ]
     roots = model.problem.ones
     theirs = session.call(

@@ -28,7 +28,7 @@ def check_lmrob(fit: RLMResults) -> Report:
         "widening": np.sqrt(n / (n - p)) if is_mm and method.small_sample else 1.0,
         "subsets": int(np.clip(2e8 / (n * p * p), 100, 3000)),
     }
-    start = comparison.other_params("S")
+    start = comparison.start_params()
     answer = comparison.searched(
         lambda start: comparison.ask("lmrob_fit", start=start, **options), start
     )

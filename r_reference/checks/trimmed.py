@@ -19,8 +19,7 @@ def check_lts(fit: RLMResults) -> Report:
     options["constant"] = fit.model.data.const_idx is not None
     options["subsets"] = int(np.clip(3e8 / (n * p * p), 500, 5000))
     answer = comparison.searched(
-        lambda start: comparison.ask("lts_fit", start=start, **options),
-        comparison.other_params("raw"),
+        lambda start: comparison.ask("lts_fit", start=start, **options), comparison.start_params()
     )
     return comparison.finish(answer)
 

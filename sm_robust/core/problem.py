@@ -1,11 +1,15 @@
 """A regression in standard form, and the way back to the user's units."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from sm_robust.core.design import Design, Rows, known, unit_weights
+from sm_robust.core.factors import Dummies, Factor, guessed_dummies
 from sm_robust.core.rank import (
     ALIASED,
     independent_columns,
@@ -20,8 +24,9 @@ from sm_robust.core.standardize import (
     frame_rows,
     standardized_columns,
 )
-from sm_robust.kernels.arrays import Array, Indices, Mask, take_rows
+from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.compiled import leaf
+from sm_robust.kernels.products import residuals
 from sm_robust.kernels.threads import map_blocks
 
 # What a few operations on a double may lose, as a share of its size.
@@ -29,49 +34,29 @@ ROUNDING = 16 * float(np.finfo(float).eps)
 SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
-@dataclass(frozen=True)
-class Rows:
-    """What a solver reads: a well-conditioned design of full rank, and a response.
+# Standard form resolves no residual below this, and charges no column more than that for its offset.
+FINEST, COARSEST = 1e-12, 1e-8
 
-    `columns` is p x n. The rows of it that `discrete` marks span the constant and
-    the dummies. A residual below `resolution` is rounding error.
-    """
+# No offset or float32 rounding lets a column count as aliased with more than this share left.
+MOST_ALIASED = 1e-4
 
-    columns: Array
-    y: Array
-    discrete: Mask
-    resolution: float
+# Columns are whitened once the earlier ones leave less than this share of one's length.
+ILL_CONDITIONED = 0.01
 
-    @property
-    def n(self) -> int:
-        return len(self.y)
+# A residual this large may come from a value that standardising cut off.
+CUT_OFF = math.sqrt(LARGEST)
 
-    @property
-    def p(self) -> int:
-        return len(self.columns)
-
-    @property
-    def has_dummies(self) -> bool:
-        return int(np.count_nonzero(self.discrete)) > 1
-
-    @property
-    def at_hand(self) -> "Rows":
-        """The rows that are in this process's memory: all, or else a sample."""
-        return self
-
-    def take(self, rows: Indices) -> "Rows":
-        return Rows(take_rows(self.columns, rows), self.y[rows], self.discrete, self.resolution)
-
-    def with_columns(self, columns: Array, discrete: Mask, y: Array | None = None) -> "Rows":
-        return Rows(columns, self.y if y is None else y, discrete, self.resolution)
+# The columns span what they can fit to this share of its size.
+SPANNED = 1e-7
 
 
 @dataclass(frozen=True)
-class Frame:
+class Standardizer:
     """The map from the user's rows to standard form. The response is the last variable."""
 
     centers: Array
     spreads: Array
+    discrete: Mask
     typical_weight: float
     mixing: Array | None = None
 
@@ -100,13 +85,13 @@ class Frame:
         return columns[: len(mixing)]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Problem(Rows):
     """Rows with the map from their coefficients b to the user's.
 
     The user's are `offset + units * (basis @ b)`. `units` stands apart so that
     standard errors stay finite where variances would overflow. `endog` and `exog` are
-    the user's data.
+    the user's data. The rows may be a sample of the `whole`, which estimators then finish on.
     """
 
     basis: Array
@@ -116,10 +101,54 @@ class Problem(Rows):
     aliased: Mask
     constant: int | None
     root_weights: Array | None
-    frame: Frame
+    standardizer: Standardizer
     var_weights: Array | None
     endog: Array
     exog: Array
+    names: Sequence[Any] = ()
+    coded: tuple[Factor, ...] = ()
+    fixed_dummies: tuple[Dummies, ...] | None = None
+    whole: Design | None = None
+
+    @property
+    def design(self) -> Design:
+        return self.whole or self
+
+    @cached_property
+    def dummies(self) -> tuple[Dummies, ...]:
+        """The factors that are not `coded`, as far as the columns show them."""
+        if self.fixed_dummies is not None or np.count_nonzero(self.discrete) <= self.has_ones:
+            return self.fixed_dummies or ()
+        coded = {name for factor in self.coded for name in factor.columns}
+        places = np.flatnonzero(self.standardizer.discrete & ~self.aliased)
+        return guessed_dummies(self.exog, [j for j in places if self.names[j] not in coded])
+
+    @cached_property
+    def factors(self) -> tuple[Factor, ...]:
+        return self.coded + tuple(run.factor(self.exog, self.names) for run in self.dummies)
+
+    def for_rows(
+        self, y: Array, exog: Array, var_weights: Array | None, coded: tuple[Factor, ...]
+    ) -> "Problem":
+        """Other rows, in the standard form and with the factors of these."""
+        columns, response, roots = self.standardizer.apply(y, exog, var_weights)
+        return replace(
+            self, columns=columns, y=response, root_weights=roots, var_weights=var_weights,
+            endog=y, exog=exog, coded=coded, fixed_dummies=self.dummies, whole=None,
+        )  # fmt: skip
+
+    @property
+    def has_ones(self) -> bool:
+        return self.constant is not None
+
+    @property
+    def aliased_names(self) -> list[Any]:
+        return [self.names[j] for j in np.flatnonzero(self.aliased)]
+
+    def spans(self, values: Array) -> bool:
+        """Whether the columns can make these values."""
+        misses = residuals(self.columns, values, self.solve(unit_weights, known(values)).beta)
+        return bool(np.abs(misses).max() < SPANNED * np.abs(values).max())
 
     def params(self, beta: Array) -> Array:
         return self.offset + self.units * self.basis.dot(beta)
@@ -158,18 +187,21 @@ class Problem(Rows):
 
     @property
     def resid_units(self) -> Array | float:
-        unit = self.y_unit / np.sqrt(self.frame.typical_weight)
+        unit = self.y_unit / np.sqrt(self.standardizer.typical_weight)
         return unit if self.root_weights is None else unit / self.root_weights
 
     def uncut(self, resid: Array, beta: Array) -> Array:
         """Residuals with any that standardising cut off at their true size."""
-        gross = np.flatnonzero(np.abs(resid) > 1e50)
+        gross = np.flatnonzero(np.abs(resid) > CUT_OFF)
         if len(gross) == 0:
             return resid
         whole, units = resid.copy(), np.broadcast_to(self.resid_units, self.n)
         with np.errstate(over="ignore"):
             whole[gross] = (self.endog[gross] - self.exog[gross] @ self.params(beta)) / units[gross]
         return whole
+
+    def user_resid(self, resid: Array, beta: Array) -> Array:
+        return self.uncut(resid, beta) * self.resid_units
 
     def standard_resid(self, resid: Array) -> Array:
         return (
@@ -178,26 +210,30 @@ class Problem(Rows):
         )
 
 
-def prepare(y: Array, exog: Array, var_weights: Array | None = None) -> Problem:
+def prepare(
+    y: Array, exog: Array, var_weights: Array | None = None,
+    names: Sequence[Any] = (), coded: tuple[Factor, ...] = (),
+) -> Problem:  # fmt: skip
     """Standardise finite data, leave out aliased columns, and whiten if that is needed."""
     p = exog.shape[1]
     centers, spreads, discrete = centers_and_spreads(exog, y)
     basis, offset = np.zeros((p, p)), np.zeros(p)
-    constant, resolution = _settle_frame(centers, spreads, basis, offset)
+    constant, resolution = _settle_units(centers, spreads, basis, offset)
     typical = 1.0 if var_weights is None else float(np.median(var_weights))
-    frame = Frame(centers, spreads, typical)
-    columns, response, root_weights = frame.apply(y, exog, var_weights)
+    standardizer = Standardizer(centers, spreads, discrete[:p], typical)
+    columns, response, root_weights = standardizer.apply(y, exog, var_weights)
     problem = Problem(
         columns, response, discrete[:p], resolution, basis, spreads[p] / spreads[:p], offset,
         float(spreads[p]) * math.sqrt(typical), np.zeros(p, dtype=bool),
-        constant if constant < p else None, root_weights, frame, var_weights, y, exog,
+        constant if constant < p else None, root_weights, standardizer, var_weights, y, exog,
+        names or range(p), coded,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
     if is_well_conditioned(sample, bounding_weights(sample)):
         return problem
     offsets = np.abs(centers / spreads)[:p]
     single = SINGLE_ROUNDING * (1 + offsets[_were_singles(exog)]).max(initial=0.0)
-    return _conditioned(problem, np.minimum(ALIASED + ROUNDING * offsets + single, 1e-4))
+    return _conditioned(problem, np.minimum(ALIASED + ROUNDING * offsets + single, MOST_ALIASED))
 
 
 def _were_singles(exog: Array) -> Mask:
@@ -209,7 +245,7 @@ def _were_singles(exog: Array) -> Mask:
 
 
 @leaf
-def _settle_frame(centers: Array, spreads: Array, basis: Array, offset: Array) -> tuple[int, float]:
+def _settle_units(centers: Array, spreads: Array, basis: Array, offset: Array) -> tuple[int, float]:
     """Centre only if a constant can take up the shift, and fill in the way back.
 
     Returns the constant's place, or p if there is none, and the resolution.
@@ -220,7 +256,7 @@ def _settle_frame(centers: Array, spreads: Array, basis: Array, offset: Array) -
         if not spreads[j] > 0:
             constant = j if constant == p and centers[j] != 0 else constant
             spreads[j] = (centers[j] if j < p else abs(centers[j])) + (centers[j] == 0)
-        rounding = min(rounding, 1e-8) + ROUNDING * abs(centers[j] / spreads[j])
+        rounding = min(rounding, COARSEST) + ROUNDING * abs(centers[j] / spreads[j])
     for j in range(p):
         basis[j, j] = 1.0
         if constant == p:
@@ -233,7 +269,7 @@ def _settle_frame(centers: Array, spreads: Array, basis: Array, offset: Array) -
         for j in range(p):
             basis[constant, j] -= centers[j] / spreads[j]
         offset[constant] = centers[p] / spreads[constant]
-    return constant, 1e-12 + rounding
+    return constant, FINEST + rounding
 
 
 def _conditioned(problem: Problem, tolerances: Array) -> Problem:
@@ -249,14 +285,10 @@ def _conditioned(problem: Problem, tolerances: Array) -> Problem:
     mixing = np.eye(problem.p)[order]
     root = whitening_root(triangle[:, order])
     lengths = np.linalg.norm(triangle[:, order], axis=0)
-    if (np.diag(root) * lengths).max() > 100:
+    if (np.diag(root) * lengths).max() > 1 / ILL_CONDITIONED:
         mixing = np.sqrt(problem.n) * root @ mixing
-    frame = replace(problem.frame, mixing=mixing)
+    standardizer = replace(problem.standardizer, mixing=mixing)
     return replace(
-        problem,
-        frame=frame,
-        columns=frame.mixed(columns),
-        discrete=problem.discrete[order],
-        basis=problem.basis @ mixing.T,
-        aliased=~kept,
-    )
+        problem, standardizer=standardizer, columns=standardizer.mixed(columns),
+        discrete=problem.discrete[order], basis=problem.basis @ mixing.T, aliased=~kept,
+    )  # fmt: skip

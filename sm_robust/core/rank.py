@@ -20,10 +20,14 @@ def is_well_conditioned(columns: Array, weights: Array) -> bool:
     return factorize(weighted_gram(columns, weights), len(columns)) > WELL_CONDITIONED
 
 
+def gram_root(gram: Array) -> Array | None:
+    """The lower triangular T with T G T' = I, or None where it would be imprecise."""
+    factor, p = gram.copy(), len(gram)
+    return invert_factor(factor, p) if factorize(factor, p) > WELL_CONDITIONED else None
+
+
 def cholesky_root(columns: Array, weights: Array) -> Array | None:
-    """The lower triangular T with T X'WX T' = I, or None where it would be imprecise."""
-    gram, p = weighted_gram(columns, weights), len(columns)
-    return invert_factor(gram, p) if factorize(gram, p) > WELL_CONDITIONED else None
+    return gram_root(weighted_gram(columns, weights))
 
 
 def qr_factor(columns: Array, weights: Array) -> Array:

@@ -1,14 +1,28 @@
 """What deleting each row would do, to first order."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
 from sm_robust.inference.sandwich import Sandwich
+from sm_robust.inputs.sample import Sample
 from sm_robust.kernels.arrays import Array
+from sm_robust.methods.base import Fit
+
+# A leverage within this of 1 is 1: without that row its coefficient has no value.
+WHOLE = 1e-9
+
+
+class Results(Protocol):
+    """What the measures read of a fit's results."""
+
+    resid: Array
+    bse: Array
+    fit: Fit
+    sample: Sample
 
 
 class Influence:
@@ -18,45 +32,51 @@ class Influence:
     no influence, however far out it is: `outliers()` is what finds those.
     """
 
-    def __init__(self, results: Any) -> None:
-        if "HC0" not in results.method.general_cov_types:
+    __module__ = "sm_robust.diagnostics"
+
+    def __init__(self, results: Results) -> None:
+        problem, method, solution = results.fit
+        if not method.has_influence:
             raise ValueError(
-                f"One row's influence on the {results.method.name} estimate has no such formula. "
+                f"One row's influence on the {method.name} estimate has no such formula. "
                 "Use outliers(), or another method."
             )
-        if results.exact_fit:
+        if solution.exact_fit:
             raise ValueError("In an exact fit no single row has influence. Use outliers().")
-        self.results, self._model = results, results.model
-        self._sandwich = Sandwich.of(self._model.problem.columns, results.solution)
-        self.resid = results.resid
-        self.nobs, self.k_vars = len(results.resid), self._model.problem.p
-        self._room = np.maximum(1 - self._sandwich.leverages, 1e-10)
+        self.results, self.resid, self.nobs = results, results.resid, len(results.resid)
+        self._problem, self._solution, self._sample = problem, solution, results.sample
+        self._sandwich, self.k_vars = Sandwich.of(problem, solution), problem.p
+        self._leverages = self._sandwich.leverages(problem)
+        self._room = np.maximum(1 - self._leverages, WHOLE)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"results": self.results}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Influence.__init__(self, state["results"])
 
     @property
     def hat_matrix_diag(self) -> Array:
         """w x' (X'WX)^-1 x, with the robustness weights."""
-        return self._model.sample.collapse(self._sandwich.leverages)
+        return self._sample.collapse(self._leverages)
 
     @property
     def resid_studentized(self) -> Array:
         """r / (s sqrt(1 - h)). The robust scale hardly depends on the row itself."""
-        solution = self.results.solution
-        return self._model.sample.collapse(solution.resid / solution.scale / np.sqrt(self._room))
+        return self._sample.collapse(self._solution.sresid(self._problem) / np.sqrt(self._room))
 
     resid_studentized_internal = resid_studentized_external = resid_studentized
 
     @cached_property
     def _changes(self) -> Array:
-        pulls = np.where(self._room > 1e-9, self.results.solution.psi / self._room, 0.0)
-        return self._model.sample.collapse(
-            (self._sandwich.bread @ (self._sandwich.whitened * pulls)).T
-        )
+        psi, z = self._solution.scores(self._problem).psi, self._sandwich.whitened(self._problem)
+        pulls = np.where(self._room > WHOLE, psi / self._room, 0.0)
+        return self._sample.collapse((self._sandwich.bread @ (z * pulls)).T)
 
     @property
     def dfbeta(self) -> Array:
         """The coefficients, less what they would be without each row."""
-        problem = self._model.problem
-        return self._changes @ problem.basis.T * problem.units
+        return self._changes @ self._problem.basis.T * self._problem.units
 
     @property
     def dfbetas(self) -> Array:
@@ -67,20 +87,18 @@ class Influence:
     def cooks_distance(self) -> tuple[Array, Array]:
         """Cook's distances in the metric X'WX / (p s^2), and their F p-values."""
         whitened = self._changes @ np.linalg.pinv(self._sandwich.back).T
-        distances = (whitened**2).sum(axis=1) / self.k_vars / self.results.solution.scale**2
-        return distances, fdtrc(self.k_vars, self.results.df_resid, distances)
+        distances = (whitened**2).sum(axis=1) / self.k_vars / self._solution.scale**2
+        return distances, fdtrc(self.k_vars, self._problem.n - self.k_vars, distances)
 
     @property
     def dffits(self) -> tuple[Array, float]:
         """The change in each row's own fitted value in standard errors, and the usual limit."""
         sizes = np.sqrt(self.cooks_distance[0] * self.k_vars)
-        return np.copysign(sizes, self.results.resid), 2 * np.sqrt(self.k_vars / self.results.nobs)
+        return np.copysign(sizes, self.results.resid), 2 * np.sqrt(self.k_vars / self._problem.n)
 
     def summary_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(
-            self.dfbetas,
-            self._model.sample.labels,
-            [f"dfb_{name}" for name in self._model.exog_names],
+            self.dfbetas, self._sample.labels, [f"dfb_{name}" for name in self._sample.names]
         )
         return frame.assign(
             cooks_d=self.cooks_distance[0], standard_resid=self.resid_studentized,

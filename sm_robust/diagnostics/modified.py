@@ -1,17 +1,17 @@
 """Velilla's partially modified residuals."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sm_robust.core.problem import prepare
-from sm_robust.core.rank import leverages
-from sm_robust.core.standardize import centers_and_spreads
-from sm_robust.inference.model_terms import columns_of, term_columns
+from sm_robust.core.solution import ratio
 from sm_robust.inputs.tables import listed
+from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals
+from sm_robust.methods.base import Fit
 from sm_robust.scale.rules import paper_mad
 from sm_robust.solvers.least_squares import precise_least_squares
 
@@ -19,79 +19,86 @@ from sm_robust.solvers.least_squares import precise_least_squares
 TREND = 0.25
 
 
-def projected(model: Any, values: Array, columns: list[int]) -> Array:
-    """The least-squares residuals of `values` on these columns, and on the model's constant."""
-    parts = [np.ones((len(values), model.k_constant)), model.problem.exog[:, columns]]
-    design = np.hstack(parts)
-    if not design.any():
-        return values
-    problem = prepare(values, design, model.problem.var_weights)
-    return (
-        residuals(problem.columns, problem.y, precise_least_squares(problem)) * problem.resid_units
-    )
+# A leverage within this of 1 is 1, and a MAD below this share of the scale is 0.
+WHOLE = 1e-9
+
+# Velilla's array shows at most this many regressors.
+MOST_SHOWN = 4
 
 
-def trends(model: Any, resid: Array) -> Array:
-    """The size of each column's correlation with the residuals."""
-    table = np.column_stack([model.problem.exog, resid])
-    table -= table.mean(axis=0)
-    table /= np.abs(table).max(axis=0) + 1e-300
-    table /= np.linalg.norm(table, axis=0) + 1e-300
-    return np.abs(table[:, -1] @ table[:, :-1])
+@dataclass(frozen=True)
+class Modifier:
+    """A fit's residuals in the user's units, with the rows repeated as its problem has them."""
 
+    fit: Fit
+    resid: Array
+    terms: Terms
+    has_constant: bool
 
-def chosen_terms(model: Any, resid: Array) -> list[Any]:
-    """Add the term with the strongest trend, until none is left."""
-    left = term_columns(model)
-    chosen: list[Any] = []
-    while left:
-        strengths = trends(model, projected(model, resid, columns_of(model, chosen)))
-        term = max(left, key=lambda term: strengths[left[term]].max())
-        if strengths[left.pop(term)].max() <= TREND:
-            break
-        chosen.append(term)
-    return chosen
+    def projected(self, columns: list[int]) -> Array:
+        """Their least-squares residuals on these columns, and on the model's constant."""
+        whole = self.fit.problem
+        design = np.hstack([np.ones((whole.n, int(self.has_constant))), whole.exog[:, columns]])
+        if not design.any():
+            return self.resid
+        problem = prepare(self.resid, design, whole.var_weights)
+        return problem.residuals(precise_least_squares(problem, problem.y)) * problem.resid_units
 
+    def trends(self, resid: Array) -> Array:
+        """The size of each column's correlation with some residuals."""
+        table = np.column_stack([self.fit.problem.exog, resid])
+        table -= table.mean(axis=0)
+        table = ratio(table, np.abs(table).max(axis=0))
+        table = ratio(table, np.linalg.norm(table, axis=0))
+        return np.abs(table[:, -1] @ table[:, :-1])
 
-def standardized(model: Any, values: Array, scale: float) -> Array:
-    """Residuals over scale sqrt(1 - h). A row of leverage 1 has none, and gets 0."""
-    problem = model.problem
-    room = 1 - leverages(problem.columns, np.ones(problem.n))
-    weighted = values * np.sqrt(1.0 if problem.var_weights is None else problem.var_weights)
-    return np.where(room > 1e-10, weighted / np.sqrt(np.maximum(room, 1e-10)), 0.0) / scale
+    def chosen_terms(self) -> list[Any]:
+        """Add the term with the strongest trend, until none is left."""
+        left = dict(self.terms.columns)
+        chosen: list[Any] = []
+        while left:
+            strengths = self.trends(self.projected(self.terms.columns_of(chosen)))
+            term = max(left, key=lambda term: strengths[left[term]].max())
+            if strengths[left.pop(term)].max() <= TREND:
+                break
+            chosen.append(term)
+        return chosen
 
+    def studentized(self, values: Array, scale: float) -> Array:
+        """Residuals over scale sqrt(1 - h). A row of leverage 1 has none, and gets 0."""
+        problem = self.fit.problem
+        room = 1 - problem.leverages(problem.plain_root())(problem)
+        weighted = values * np.sqrt(1.0 if problem.var_weights is None else problem.var_weights)
+        return np.where(room > WHOLE, weighted / np.sqrt(np.maximum(room, WHOLE)), 0.0) / scale
 
-def modified_resid(fit: Any, terms: Sequence[Any], standardize: bool) -> Array:
-    model = fit.model
-    values = projected(model, model.sample.repeat(fit.resid), columns_of(model, terms))
-    if not standardize:
-        return values
-    scale = paper_mad(fit.solution.resid) * model.problem.y_unit
-    if not scale > 1e-9 * fit.scale or fit.exact_fit:
-        raise ValueError("Most residuals are equal, so their MAD is 0 and cannot standardise them.")
-    return standardized(model, values, scale)
+    def modified(self, terms: Sequence[Any], standardize: bool) -> Array:
+        (problem, _, solution), values = self.fit, self.projected(self.terms.columns_of(terms))
+        if not standardize:
+            return values
+        scale = paper_mad(solution.resid(problem))
+        if not scale > WHOLE * solution.scale or solution.exact_fit:
+            raise ValueError(
+                "Most residuals are equal, so their MAD is 0 and cannot standardise them."
+            )
+        return self.studentized(values, scale * problem.y_unit)
 
+    def kinds(self, terms: Sequence[Any]) -> dict[str, tuple[Array, Array]]:
+        """Three kinds of standardised residual, each with its fitted values."""
+        problem, method, solution = self.fit
+        classical = self.projected(list(range(len(problem.names))))
+        studentized = self.studentized(classical, solution.scale * problem.y_unit or 1.0)
+        studentized /= np.hypot.reduce(studentized) / np.sqrt(problem.n) or 1.0
+        fitted, exact = problem.exog @ problem.params(solution.beta), solution.exact_fit
+        title = f"Modified\n({listed(terms, 2) or 'constant'})"
+        return {
+            "Least squares": (studentized, problem.endog - classical),
+            method.name: (self.resid if exact else solution.sresid(problem), fitted),
+            title: (self.modified(terms, not exact), fitted),
+        }
 
-def residual_array(
-    fit: Any, terms: Sequence[Any]
-) -> tuple[dict[str, tuple[Array, Array]], dict[Any, Array]]:
-    """Three kinds of standardised residual with their fitted values, and the regressors to show."""
-    model = fit.model
-    resid = fit.model.sample.repeat(fit.resid)
-    unit = fit.scale or 1.0
-    classical = projected(model, resid, list(range(len(fit.params))))
-    studentized = standardized(model, classical, unit)
-    studentized /= np.hypot.reduce(studentized) / np.sqrt(len(resid)) or 1.0
-    title = f"Modified\n({listed(terms, 2) or 'constant'})"
-    changed = modified_resid(fit, terms, not fit.exact_fit)
-    kinds = {
-        "Least squares": (
-            model.sample.collapse(studentized),
-            model.endog - model.sample.collapse(classical),
-        ),
-        fit.method.name: (fit.sresid if fit.scale else fit.resid, fit.fittedvalues),
-        title: (model.sample.collapse(changed), fit.fittedvalues),
-    }
-    strengths = trends(model, resid) + ~centers_and_spreads(model.exog)[2]
-    shown = sorted(j for j in np.argsort(-strengths, kind="stable")[:4] if np.ptp(model.exog[:, j]))
-    return kinds, {model.exog_names[j]: model.exog[:, j] for j in shown}
+    def regressors(self) -> dict[Any, Array]:
+        """Those with the strongest trends, continuous ones first."""
+        problem = self.fit.problem
+        strengths = self.trends(self.resid) + ~problem.standardizer.discrete
+        shown = np.sort(np.argsort(-strengths, kind="stable")[:MOST_SHOWN])
+        return {problem.names[j]: problem.exog[:, j] for j in shown if np.ptp(problem.exog[:, j])}

@@ -1,44 +1,26 @@
 """The model for a Dask frame."""
 
-import dataclasses
-import warnings
-from dataclasses import dataclass
+from dataclasses import replace
 from typing import Any
 
 import dask
-import numpy as np
 import pandas as pd
 import patsy
 
 from sm_robust import methods
-from sm_robust.core.problem import Problem, Rows
-from sm_robust.distributed.partitions import Partitions, Reader, Residuals
+from sm_robust.core.problem import Problem
+from sm_robust.distributed.partitions import Partitioned, Partitions, Reader
 from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper
-from sm_robust.distributed.survey import Survey, completed, usable_rows
-from sm_robust.inputs.formula import Design, formula_names, from_formula
+from sm_robust.distributed.subsample import Census, Sampler, completed, usable_rows
+from sm_robust.inference.vcov import KINDS
+from sm_robust.inputs.formula import FormulaDesign, formula_names, from_formula
 from sm_robust.inputs.options import Seed, as_integer
 from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise
-from sm_robust.regression.model import RLM, chosen_method, with_options
+from sm_robust.regression.fitting import chosen_method, fit_options, with_options
+from sm_robust.regression.model import RLM
 
 # In standard errors. Each further digit would cost a pass over the data.
 TOL = 1e-6
-
-SANDWICHES = ("HC0", "HC1", "HC2", "HC3", "HC4")
-
-
-@dataclass(frozen=True)
-class _Spread(Problem):
-    """A problem whose columns and response are in the partitions."""
-
-    sample: Rows
-
-    @property
-    def at_hand(self) -> Rows:
-        return self.sample
-
-    @property
-    def p(self) -> int:
-        return self.sample.p
 
 
 class PartitionedRLM:
@@ -49,12 +31,7 @@ class PartitionedRLM:
         method: str | methods.Method | None = None, var_weights: str | None = None,
         eval_env: patsy.EvalEnvironment, **others: Any,
     ) -> None:  # fmt: skip
-        self.method: Any = chosen_method(method, M)
-        if not isinstance(self.method, methods.MM | methods.S | methods.M):
-            raise ValueError(
-                f"The {self.method.name} estimate needs its rows in memory. A Dask frame "
-                "takes the methods 'mm', 's' and 'm'."
-            )
+        self.method = _summable(chosen_method(method, M))
         if others or not isinstance(var_weights, str | None):
             raise ValueError(
                 "With a Dask frame the options are method, M, missing, and var_weights "
@@ -70,69 +47,68 @@ class PartitionedRLM:
         self.data = data[[name for name in data.columns if name in used or name == var_weights]]
         self.formula, self.missing, self.var_weights = formula, missing, var_weights
 
-    def fit(
-        self, maxiter: int | None = None, tol: float | None = None, *, cov_type: str | None = None,
-        use_t: bool | None = None, rng: Seed = 0, **options: Any,
-    ) -> Any:  # fmt: skip
-        """Fit the model. The options are those of `RLM.fit`, with "HC0" to "HC4" as covariances."""
-        method: Any = with_options(
-            self.method, maxiter=maxiter, tol=tol or max(self.method.tol, TOL), **options
-        )
-        cov_type = (cov_type or method.default_cov_type).upper()
-        if cov_type not in SANDWICHES:
-            raise ValueError(f"With a Dask frame cov_type must be one of {', '.join(SANDWICHES)}.")
-        if isinstance(method, methods.M) and callable(method.scale) and not method.scale_is_summed:
-            raise ValueError(
-                "A scale function needs all residuals in memory. Use 'mad', 'huber' or a number."
-            )
-        parts, seed = self.data.to_delayed(), as_integer(rng)
-        model, partitions, n = self._surveyed(parts, seed)
-        problem = model.problem
-        rows = Residuals(partitions, problem, n, np.zeros(problem.p))
-        fields: Any = {
-            field.name: getattr(problem, field.name) for field in dataclasses.fields(problem)
-        }
-        whole = _Spread(**fields | {"columns": rows, "y": rows}, sample=problem)
-        end = method.descent(whole, np.random.default_rng(seed))
-        if end.scale == 0:
-            raise ValueError(
-                "Most rows lie on one plane, so the scale is 0. Lower the breakdown "
-                "point, or fit a sample in memory."
-            )
-        model.nobs, model.df_resid = float(n), float(n - problem.p)
-        results = PartitionedResults(model, method, end, rows.residuals(end.beta), cov_type, use_t)
-        # Rival fits show in the sample as well as in the whole.
-        results.details = method.solve(problem, np.random.default_rng(seed)).details
-        results.data = self.data
-        for category, message in results.findings:
-            warnings.warn(message, category, stacklevel=2)
+    def fit(self, *args: Any, rng: Seed = 0, **keywords: Any) -> PartitionedWrapper:
+        """Fit the model. The options are those of `RLM.fit`, less those that need all rows."""
+        options, seed = fit_options(self.method, None, *args, **keywords), as_integer(rng)
+        method = _summable(options.method)
+        if not options.vcov.kind.summable:
+            offered = ", ".join(name for name, kind in KINDS.items() if kind.summable)
+            raise ValueError(f"With a Dask frame cov_type must be one of {offered}.")
+        model, partitions, census = self._sampled(self.data.to_delayed(), seed)
+        if model.problem.whole and method.tol == type(method).tol:  # type: ignore[attr-defined]
+            options = options._replace(method=with_options(method, tol=TOL))
+        results = PartitionedResults(model, options, seed, self.data, partitions, census)
+        results.warn(stacklevel=3)
         return PartitionedWrapper(results)
 
-    def _surveyed(self, parts: list[Any], seed: int) -> tuple[Any, Partitions, int]:
-        """The model of a sample that spans the design, the partitions, and their usable rows."""
-        survey = Survey(self.formula, self.namespace, self.var_weights, seed)
-        rows, n_given, n_zero_weight = survey.run(parts)
+    def _sampled(self, parts: list[Any], seed: int) -> tuple[RLM, Partitions, Census]:
+        """The model of a sample that spans the design. If it has every row, it is the whole."""
+        rows, census = Sampler(self.formula, self.namespace, self.var_weights, seed).run(parts)
         environment = patsy.EvalEnvironment([self.namespace])
         weights = {"var_weights": self.var_weights}
         sample, design, _ = from_formula(self.formula, rows, environment, "drop", weights)
         transforms, passes = _learned(design, parts, self.var_weights)
         if transforms:
-            design = dataclasses.replace(design, transforms=transforms)
+            design = replace(design, transforms=transforms)
             (y, exog), _ = design.matrices(design.frame, *design.infos)
-            sample = dataclasses.replace(sample, y=y[:, 0], exog=exog)
+            sample = replace(sample, y=y[:, 0], exog=exog)
+        first = sample.problem()
+        unmixed = replace(first, standardizer=replace(first.standardizer, mixing=None))
         reader = Reader(
             self.formula, _examples(design), design.namespace, transforms, self.var_weights,
-            self.missing, dataclasses.replace(sample.problem().frame, mixing=None),
+            self.missing, _template(unmixed),
         )  # fmt: skip
         partitions = Partitions(parts, reader, 1 + passes)
         sample, n = completed(sample, partitions)
-        dropped: Any = {"n_missing": n_given - n - n_zero_weight, "n_zero_weight": n_zero_weight}
-        model = RLM.from_sample(dataclasses.replace(sample, **dropped), design, self.method, None)
-        partitions.reader = dataclasses.replace(reader, frame=model.problem.frame)
-        return model, partitions, n
+        n_missing = int(census.starts[-1]) - n - census.n_zero_weight
+        sample = replace(sample, n_missing=n_missing, n_zero_weight=census.n_zero_weight)
+        model = RLM.from_sample(sample, design, self.method, None)
+        problem = model.problem
+        partitions.reader = replace(reader, template=_template(problem))
+        if n > len(first.y):
+            whole = Partitioned(partitions, n, problem, problem.resolution)
+            model.problem = replace(problem, whole=whole)
+            model.nobs, model.df_resid = float(n), float(n - problem.p)
+        return model, partitions, census
 
 
-def _learned(design: Design, parts: list[Any], weights: str | None) -> tuple[dict[str, Any], int]:
+def _summable(method: methods.Method) -> methods.Method:
+    if not method.is_summable:
+        raise ValueError(
+            f"This {method.name} estimate needs its rows in memory. A Dask frame takes the "
+            "methods 'mm', 's' and 'm', the last with the scale 'mad', 'huber' or a number."
+        )
+    return method
+
+
+def _template(problem: Problem) -> Problem:
+    """A problem's standard form, with as little as can be of its rows."""
+    return problem.for_rows(problem.endog[:1].copy(), problem.exog[:1].copy(), None, ())
+
+
+def _learned(
+    design: FormulaDesign, parts: list[Any], weights: str | None
+) -> tuple[dict[str, Any], int]:
     """patsy's stateful transforms learn in sequence, from one partition's columns at a time."""
     names = [name for name in design.frame if Role.STATEFUL in design.roles[name]]
     factors = [
@@ -170,7 +146,7 @@ def _learned(design: Design, parts: list[Any], weights: str | None) -> tuple[dic
     return learned, max(passes.values())
 
 
-def _examples(design: Design) -> pd.DataFrame:
+def _examples(design: FormulaDesign) -> pd.DataFrame:
     """Enough of the sample for patsy to describe the same design again."""
     computed = any(
         state.type == "categorical"

@@ -1,7 +1,7 @@
 """The results of grouped fits."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,20 +9,18 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from sm_robust.diagnostics.outliers import outlier_pvalues
-from sm_robust.groups.fitting import Fit, Task
+from sm_robust.core.design import known
+from sm_robust.core.solution import ratio
+from sm_robust.diagnostics import outliers
+from sm_robust.groups import storage
+from sm_robust.groups.fitting import GroupFit, Task
 from sm_robust.groups.source import Source
-from sm_robust.inference.vcov import HUBER_COV_TYPES
 from sm_robust.inputs.options import check_alpha
 from sm_robust.inputs.sample import Sample
 from sm_robust.kernels.arrays import Array
 from sm_robust.regression.model import RLM
-from sm_robust.regression.results import ratio
-
-COLUMNS = ["resid", "weight", "pvalue"]
 
 
-@dataclass(frozen=True, repr=False, eq=False)
 class GroupResults(Mapping[Any, Any]):
     """The fits of `fit_groups`. `fits[key]` is one group's whole result.
 
@@ -31,48 +29,46 @@ class GroupResults(Mapping[Any, Any]):
     Attributes
     ----------
     params, bse
-        Frames with a row for each group that was fitted.
-    scale, nobs, converged, exact_fit
+        Frames with a row for each group that was fitted, and NaN where it has no such term.
+    scale, nobs, converged, exact_fit, n_rivals
         Series over those groups.
     failures
         The reason for each group that was not.
     """
 
-    params: pd.DataFrame
-    bse: pd.DataFrame
-    scale: pd.Series
-    nobs: pd.Series
-    converged: pd.Series
-    exact_fit: pd.Series
-    failures: pd.Series
-    _task: Task
-    _source: Source
-    _fits: dict[int, tuple[Any, Fit]]
+    __module__ = "sm_robust.groups"
 
-    @classmethod
-    def of(
-        cls, task: Task, source: Source, names: list[str],
-        samples: Sequence[Sample | str], outcomes: Sequence[Fit | str],
-    ) -> "GroupResults":  # fmt: skip
-        fits = {k: fit for k, fit in enumerate(outcomes) if isinstance(fit, Fit)}
-        reasons = {k: reason for k, reason in enumerate(outcomes) if k not in fits}
-        failures = pd.Series([*reasons.values()], source.keys[[*reasons]], object, "reason")
-        if not fits:
-            raise ValueError(f"No group could be fitted. {failures.index[0]!r}: {failures.iloc[0]}")
-        params, bse, scale, converged, resid, _ = zip(*fits.values(), strict=True)
-        keys = source.keys[[*fits]]
-        return cls(
-            pd.DataFrame(np.array(params), keys, names),
-            pd.DataFrame(np.array(bse), keys, names),
-            pd.Series(scale, keys, name="scale"),
-            pd.Series(map(len, resid), keys, name="nobs"),
-            pd.Series(converged, keys, name="converged"),
-            pd.Series(np.equal(scale, 0), keys, name="exact_fit"),
-            failures,
-            task,
-            source,
-            {k: (samples[k], fit) for k, fit in fits.items()},
+    def __init__(
+        self, task: Task, source: Source,
+        samples: Sequence[Sample | str], outcomes: Sequence[GroupFit | str],
+    ) -> None:  # fmt: skip
+        self._task, self._source, self._samples, self._outcomes = task, source, samples, outcomes
+        self._fits = {
+            k: (sample, fit) for k, (sample, fit) in enumerate(zip(samples, outcomes, strict=True))
+            if isinstance(sample, Sample) and isinstance(fit, GroupFit)
+        }  # fmt: skip
+        reasons = {k: reason for k, reason in enumerate(outcomes) if k not in self._fits}
+        self.failures = pd.Series([*reasons.values()], source.keys[[*reasons]], object, "reason")
+        if not self._fits:
+            key, reason = next(self.failures.items())
+            raise ValueError(f"No group could be fitted. {key!r}: {reason}")
+        keys, fits = source.keys[[*self._fits]], [fit for _, fit in self._fits.values()]
+        own = [tuple(sample.names) for sample, _ in self._fits.values()]
+        names = pd.Index([name for some, _ in Counter(own).most_common() for name in some]).unique()
+        places = {some: names.get_indexer(pd.Index(some)) for some in set(own)}
+        tables = np.full((2, len(keys), len(names)), np.nan)
+        cells = (
+            np.repeat(range(len(own)), [*map(len, own)]),
+            np.concatenate([places[n] for n in own]),
         )
+        tables[0][cells] = np.concatenate([fit.params for fit in fits])
+        tables[1][cells] = np.concatenate([fit.bse for fit in fits])
+        self.params, self.bse = (pd.DataFrame(table, keys, names) for table in tables)
+        self.scale = pd.Series([fit.scale for fit in fits], keys, name="scale")
+        self.nobs = pd.Series([len(fit.resid) for fit in fits], keys, name="nobs")
+        self.converged = pd.Series([fit.converged for fit in fits], keys, name="converged")
+        self.exact_fit = (self.scale == 0).rename("exact_fit")
+        self.n_rivals = pd.Series([fit.n_rivals for fit in fits], keys, "Int64", "n_rivals")
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.params.index)
@@ -93,62 +89,80 @@ class GroupResults(Mapping[Any, Any]):
             reason = self.failures.to_dict().get(key, "No group has that key.")
             raise KeyError(f"{key!r}: {reason}")
         sample, design, index = source.parsed(source.rows(source.keys.get_loc(key)))
-        model = RLM.from_sample(sample, design, task.method, index)
-        return model.fit(cov_type=task.cov_type, cov_kwds=task.cov_kwds, rng=task.seed)
+        model = RLM.from_sample(sample, design, task.options.method, index)
+        return model.fit_with(task.options, task.seed)
+
+    def count_findings(self) -> dict[type[Warning], int]:
+        return Counter(f.category for _, fit in self._fits.values() for f in fit.findings)
+
+    @property
+    def notes(self) -> pd.Series:
+        """The warnings and notes of each group's summary, a row for each."""
+        notes = {
+            k: [finding.message for finding in fit.findings] + fit.notes
+            for k, (_, fit) in self._fits.items()
+        }
+        keys = self._source.keys[[k for k in notes for _ in notes[k]]]
+        return pd.Series([note for own in notes.values() for note in own], keys, object, "note")
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each group and term, with the columns of a summary's table."""
+        """A row for each group and each of its terms, with the columns of a summary's table."""
         check_alpha(alpha)
-        normal = self._task.cov_type in HUBER_COV_TYPES
-        df = np.inf if normal else self.nobs.to_numpy()[:, None] - self.params.shape[1]
+        df = np.array([[fit.df_resid] for _, fit in self._fits.values()])
+        law = stats.t(df) if self._task.options.use_t else stats.norm
         t = ratio(self.params.to_numpy(), self.bse.to_numpy())
-        margin = self.bse * stats.t.isf(alpha / 2, df)
+        margin = self.bse * law.isf(alpha / 2)
         columns = {
-            "coef": self.params,
-            "std err": self.bse,
-            "t": t,
-            "pvalue": 2 * stats.t.sf(np.abs(t), df),
-            "lower": self.params - margin,
-            "upper": self.params + margin,
-        }
+            "coef": self.params, "std err": self.bse, "t": t, "pvalue": 2 * law.sf(np.abs(t)),
+            "lower": self.params - margin, "upper": self.params + margin,
+        }  # fmt: skip
         keys, terms = self.params.index, self.params.columns.rename("term")
         levels = [keys.get_level_values(k).repeat(len(terms)) for k in range(keys.nlevels)]
         index = pd.MultiIndex.from_arrays(
             [*levels, terms.take(np.tile(range(len(terms)), len(keys)))]
         )
-        return pd.DataFrame({name: np.ravel(table) for name, table in columns.items()}, index)
+        table = pd.DataFrame({name: np.ravel(table) for name, table in columns.items()}, index)
+        return table[table["coef"].notna()]
 
-    def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The rows that each group's own `outliers(alpha)` flags, on the data's index.
-
-        Their `leverage` and `kind` cost a search of their own, and are in `fits[key].outliers()`.
-        """
+    def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
+        """Each group's own `outliers()`, on the data's index, after the group's key."""
         check_alpha(alpha)
-        return self._rows[self._rows["pvalue"].to_numpy() < alpha]
+        # Leverages cost a search, which a group with nothing to list is spared.
+        listed = [k for k, p in self._pvalues.items() if good_leverage or p.min() < alpha]
+        parts = [self._by_row(k) for k in listed or [next(iter(self._fits))]]
+        *columns, limits, positions, groups = map(np.concatenate, zip(*parts, strict=True))
+        resid, weights, distances, pvalues = columns
+        index = self._source.data.index
+        table = outliers.outlier_frame(
+            resid, weights, distances, pvalues, index[positions], limits, alpha
+        )
+        keys = self._source.keys[groups].to_frame(index=False).set_axis(table.index)
+        keys = keys.rename(columns={name: f"group {name}" for name in (*table, "position")})
+        table = pd.concat([keys, table], axis=1)
+        return outliers.listed_rows(table, good_leverage, None if index.is_unique else positions)
 
     @cached_property
-    def _rows(self) -> pd.DataFrame:
-        positions = [sample.positions for sample, _ in self._fits.values()]
-        groups = np.repeat([*self._fits], [len(part) for part in positions])
-        table = np.hstack([_by_row(*pair) for pair in self._fits.values()]).T
-        parts = (
-            self._source.keys[groups]
-            .to_frame(index=False)
-            .rename(columns={name: f"group {name}" for name in COLUMNS}),
-            pd.DataFrame(table, columns=COLUMNS),
-        )
-        return pd.concat(parts, axis=1).set_axis(self._source.data.index[np.concatenate(positions)])
+    def _pvalues(self) -> dict[int, Array]:
+        pvalues = {}
+        for k, (sample, fit) in self._fits.items():
+            problem = sample.problem()
+            resid, scale = known(problem.standard_resid(fit.resid)), fit.scale / problem.y_unit
+            pvalues[k] = outliers.outlier_pvalues(problem, resid, scale)(problem)
+        return pvalues
+
+    def _by_row(self, k: int) -> tuple[np.ndarray, ...]:
+        (sample, fit), n = self._fits[k], len(self._fits[k][0].y)
+        distances, limit = outliers.regressor_distances(problem := sample.problem())
+        columns = fit.resid, fit.weights, distances(problem), self._pvalues[k]
+        return *map(sample.collapse, columns), np.full(n, limit), sample.given_rows, np.full(n, k)
 
     def __repr__(self) -> str:
-        return f"{self.params}\n{len(self.params)} groups fitted, {len(self.failures)} failures"
+        rivals = (self.n_rivals > 0).sum()
+        note = f", {rivals} with a rival fit: see `notes`" if rivals else ""
+        return f"{self.params}\n{len(self)} groups fitted, {len(self.failures)} failures{note}"
 
+    def __getstate__(self) -> dict[str, Any]:
+        return storage.packed(self._task, self._source, self._samples, self._outcomes)
 
-def _by_row(sample: Sample, fit: Fit) -> Array:
-    problem = sample.problem()
-    pvalues = outlier_pvalues(problem, fit.resid, fit.scale / problem.y_unit)
-    columns = (
-        problem.uncut(fit.resid, problem.beta(fit.params)) * problem.resid_units,
-        fit.weights,
-        pvalues,
-    )
-    return np.array([sample.collapse(column) for column in columns])
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        GroupResults.__init__(self, *storage.unpacked(state))

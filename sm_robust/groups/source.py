@@ -1,18 +1,20 @@
 """The data of grouped fits, and each group's sample."""
 
+import contextlib
+from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cached_property
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 import patsy
 
-from sm_robust import storage
-from sm_robust.groups.fitting import undetermined
-from sm_robust.inputs.formula import Design, as_frame, formula_inputs, from_formula
+from sm_robust.inputs.formula import FormulaDesign, as_frame, formula_inputs, from_formula
 from sm_robust.inputs.roles import Role, is_row_wise, roles_in
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import InfiniteValuesError, from_polars, listed
+from sm_robust.inputs.tables import InfiniteValuesError, from_polars
+from sm_robust.inputs.terms import baselines
 from sm_robust.kernels.arrays import Array, Indices
 
 
@@ -40,16 +42,10 @@ class Source:
         frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
         return cls(formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"namespace": storage.pack_namespace(self.namespace)}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, namespace=storage.unpack_namespace(state["namespace"]))
-
     def rows(self, k: int) -> Indices:
         return self.order[self.bounds[k] : self.bounds[k + 1]]
 
-    def parsed(self, rows: Indices | slice) -> tuple[Sample, Design, pd.Index]:
+    def parsed(self, rows: Indices | slice) -> tuple[Sample, FormulaDesign, pd.Index]:
         """What the formula makes of some rows alone."""
         # A variable from outside the frame may have a value for each row too.
         outside = {
@@ -63,79 +59,79 @@ class Source:
         weights = {name: column[rows] for name, column in self.weights.items()}
         return from_formula(self.formula, self.data.iloc[rows], environment, "drop", weights)
 
-    def samples(self) -> tuple[list[Sample | str], list[str]]:
-        """Each group's sample or the reason that it has none, and the names of the columns."""
+    def samples(self) -> list[Sample | str]:
+        """Each group's sample, on the levels that it has, or the reason that it has none."""
+        groups = list(range(len(self.keys)))
+        batches = [[k] for k in groups]
         # All rows are parsed in any case, so that a faulty formula raises once.
-        try:
+        with contextlib.suppress(InfiniteValuesError):
             whole, design, _ = self.parsed(slice(None))
-        except InfiniteValuesError:
-            return self._each_alone()
-        # center(x) and its like mean something else in each group.
-        if not is_row_wise(self.formula):
-            return self._each_alone()
-        factors = {
-            name: column.array
-            for name, column in design.frame.items()
-            if column.dtype == "category"
-        }
-        return self._cut(whole, factors), whole.names
+            # center(x) and its like mean something else in each group.
+            if is_row_wise(self.formula):
+                samples = self._cut(whole, groups)
+                batches = _with_equal_levels(samples)
+                if len(batches) == 1 and all(_levels(samples[0])):
+                    return list(samples)
+        found: dict[int, Sample | str] = {}
+        bases = {}
+        for batch in batches:
+            rows = np.concatenate([self.rows(k) for k in batch])
+            try:
+                sample, design, _ = self.parsed(rows)
+            except (ValueError, patsy.PatsyError) as error:
+                found |= dict.fromkeys(batch, str(error))
+                continue
+            sample = replace(sample, positions=rows[sample.given_rows])
+            found |= zip(batch, self._cut(sample, batch), strict=True)
+            bases |= dict.fromkeys(batch, baselines(design.infos[1]))
+        for k, names in _distinct_names(bases).items():
+            found[k] = replace(cast(Sample, found[k]), names=names)
+        return [found[k] for k in groups]
 
-    def _cut(self, whole: Sample, factors: dict[str, pd.Categorical]) -> list[Any]:
-        places = np.full(len(self.data), -1)
-        places[whole.given_rows] = np.arange(len(whole.y))
-        usable = places[self.order] >= 0
-        rows = self.order[usable]
-        bounds = np.append(0, usable.cumsum())[self.bounds].tolist()
-        y, exog = whole.y[places[rows]], whole.exog[places[rows]]
-        weights = {name: column[places[rows]] for name, column in whole.weights.items()}
+    def _cut(self, whole: Sample, groups: list[int]) -> list[Sample]:
+        """The rows of a sample that each of some groups has."""
+        codes = self.codes[whole.given_rows]
+        order = codes.argsort(kind="stable")
+        ordered = whole.take(order)
+        lows, highs = (
+            codes[order].searchsorted(groups, side).tolist() for side in ("left", "right")
+        )
+        return [ordered.take(part) for part in map(slice, lows, highs)]
 
-        def sample(part: slice) -> Sample:
-            own = {name: column[part] for name, column in weights.items()}
-            return Sample(
-                y[part], exog[part], whole.y_name, whole.names, None, own, len(places), rows[part]
-            )
-
-        samples = list(map(sample, map(slice, bounds[:-1], bounds[1:])))
-        return [self._with_levels(sample, factors) for sample in samples] if factors else samples
-
-    def _with_levels(self, sample: Sample, factors: dict[str, pd.Categorical]) -> Sample | str:
-        if sample.nobs <= len(sample.names):
-            return sample
-        for name, factor in factors.items():
-            counts = np.bincount(factor.codes[sample.positions], minlength=len(factor.categories))
-            if not counts.all():
-                return _lacking(name, factor.categories[counts == 0])
-        return sample
-
-    def _each_alone(self) -> tuple[list[Any], list[str]]:
-        outcomes = [self._alone(self.rows(k)) for k in range(len(self.keys))]
-        parsed = [outcome for outcome in outcomes if not isinstance(outcome, str)]
-        names = max((sample.names for sample, _ in parsed), key=len, default=[])
-        every: dict[str, dict[Any, None]] = {}
-        for name, levels in (item for _, own in parsed for item in own.items()):
-            every.setdefault(name, {}).update(dict.fromkeys(levels))
-
-        def checked(sample: Sample, own: dict[str, Any]) -> Sample | str:
-            if sample.nobs <= len(sample.names):
-                return sample
-            for name, levels in every.items():
-                if lacking := [level for level in levels if level not in own.get(name, ())]:
-                    return _lacking(name, lacking)
-            lacking = [name for name in names if name not in sample.names]
-            return undetermined(lacking) if lacking else sample
-
-        return [o if isinstance(o, str) else checked(*o) for o in outcomes], names
-
-    def _alone(self, rows: Indices) -> tuple[Sample, dict[str, Any]] | str:
-        try:
-            sample, design, _ = self.parsed(rows)
-        except (ValueError, patsy.PatsyError) as error:
-            return str(error)
-        return replace(sample, index=None, positions=rows[sample.given_rows]), design.levels
+    @cached_property
+    def codes(self) -> Indices:
+        """Each row's group, or -1."""
+        codes = np.full(len(self.data), -1)
+        codes[self.order] = np.repeat(np.arange(len(self.keys)), np.diff(self.bounds))
+        return codes
 
 
-def _lacking(factor: str, levels: Any) -> str:
-    return f"A level is missing: it has no rows of {factor} with {listed([*map(repr, levels)])}."
+def _levels(sample: Sample) -> bytes:
+    """A byte for each level of each factor, which says whether the sample has it."""
+    return b"".join(np.bincount(f.codes, None, len(f.labels)).astype(bool) for f in sample.factors)
+
+
+def _with_equal_levels(samples: list[Sample]) -> list[list[int]]:
+    batches = defaultdict(list)
+    for k, sample in enumerate(samples):
+        batches[_levels(sample)].append(k)
+    return list(batches.values())
+
+
+def _distinct_names(bases: dict[int, dict[str, dict[str, str]]]) -> dict[int, list[str]]:
+    """Each group's column names. One that rests on other levels than in most groups says so."""
+    counts = Counter(
+        pair for own in bases.values() for pair in {p for b in own.values() for p in b.items()}
+    )
+    usual = dict(sorted(counts, key=lambda pair: counts[pair]))
+
+    def named(column: str, base: dict[str, str]) -> str:
+        others = [
+            f"{factor} from {levels}" for factor, levels in base.items() if levels != usual[factor]
+        ]
+        return f"{column} ({'; '.join(others)})" if others else column
+
+    return {k: [named(*item) for item in own.items()] for k, own in bases.items()}
 
 
 def _grouped(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:

@@ -1,6 +1,7 @@
 """Bootstrap replicates of the coefficients."""
 
 import dataclasses
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,14 +15,17 @@ from sm_robust.inputs.options import check_alpha, check_count
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import FIRST, batches, kernel
-from sm_robust.kernels.products import dot, empty_gram, fill_cross_products, residuals
+from sm_robust.kernels.products import dot, empty_gram, fill_cross_products
 from sm_robust.kernels.random import new_stream, uniform
-from sm_robust.methods import MM, Method, S, Solution
-from sm_robust.norms.losses import loss_of, terms
+from sm_robust.methods.base import Fit, Method
 from sm_robust.progress import progress
 from sm_robust.search.sampling import regression_order
 
-MOST_REPLICATES = 1_000_000
+# Enough for the ends of a percentile interval, and as many refits as a user will wait for.
+FAST_REPLICATES, REFITS, MOST_REPLICATES = 2000, 500, 1_000_000
+
+# Refitting gives up if under this share of so many resamples, or more, hold every level.
+LEAST_COMPLETE, FIRST_TRIES = 0.2, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +49,13 @@ class Bootstrap:
         )
 
 
-def replicate_changes(
-    problem: Problem,
-    method: Method,
-    solution: Solution,
-    replicates: int | None,
-    rng: np.random.Generator,
-) -> Array:
+def replicate_changes(fit: Fit, replicates: int | None, rng: np.random.Generator) -> Array:
     """Each replicate's coefficients, less the fit's."""
-    if "bootstrap" not in method.general_cov_types:
+    problem, method, solution = fit
+    if not method.has_errors:
         raise ValueError(f"The bootstrap is not consistent for the {method.name} estimate.")
-    fast = isinstance(method, MM | S)
-    count = (2000 if fast else 500) if replicates is None else replicates
+    fast = method.has_fast_bootstrap
+    count = (FAST_REPLICATES if fast else REFITS) if replicates is None else replicates
     check_count("replicates", count, MOST_REPLICATES, least=2)
     if solution.exact_fit:
         return np.zeros((count, problem.p))
@@ -64,29 +63,25 @@ def replicate_changes(
     if problem.n <= FRAME_ROWS:
         order = regression_order(problem)
     if fast:
-        return _fast(problem, method, solution, order, count, rng)
+        return _fast(fit, order, count, rng)
     return _pairs(problem, method, order, count, rng) - solution.beta
 
 
-def _fast(
-    problem: Problem,
-    method: Any,
-    solution: Solution,
-    order: Indices,
-    count: int,
-    rng: np.random.Generator,
-) -> Array:
+def _fast(fit: Fit, order: Indices, count: int, rng: np.random.Generator) -> Array:
     """Salibian-Barrera and Zamar (2002): one reweighting step with the fit's weights, corrected.
 
     Rejected rows stay rejected in every resample, however often they are drawn.
     """
-    sandwich, scale = Sandwich.of(problem.columns, solution), solution.scale
-    z, u = sandwich.whitened, solution.resid / scale
-    v = residuals(problem.columns, problem.y, solution.other_betas["S"]) / scale
-    chi, chi_weights, _ = terms(loss_of(getattr(method, "start", method).fitted_norm), v)
+    problem, method, solution = fit
+    assert solution.scale_scores is not None
+    sandwich, (resid, weights, psi, slope) = (
+        Sandwich.of(problem, solution),
+        solution.scores(problem),
+    )
+    z, (chi, chi_slope) = sandwich.whitened(problem), solution.scale_scores(problem)
     # What a change in the sum of chi does to the fit, by way of the scale.
-    by_scale = z @ (solution.slope * u) / ((chi_weights * v) @ v)
-    rows = (z.take(order, axis=1), solution.weights[order], solution.psi[order], chi[order])
+    by_scale = z @ (slope * resid / solution.scale) / chi_slope.sum()
+    rows = (z.take(order, axis=1), weights[order], psi[order], chi[order])
     stream = new_stream(rng)
     steps = []
     with progress(count, "bootstrap") as bar:
@@ -122,21 +117,18 @@ def _pairs(
     by_row = method.options_by_row()
     betas: list[Array] = []
     with progress(count, "bootstrap") as bar:
-        for tries in range(1, 10 * count):
+        for tries in itertools.count(1):
             rows = order[rng.integers(problem.n, size=problem.n)]
             weights = None if problem.var_weights is None else problem.var_weights[rows]
             resample = prepare(problem.endog[rows], problem.exog[rows], weights)
             if resample.p == problem.p:
-                own = (
-                    dataclasses.replace(method, **{name: v[rows] for name, v in by_row.items()})
-                    if by_row
-                    else method
-                )
+                cut = {name: values[rows] for name, values in by_row.items()}
+                own = dataclasses.replace(method, **cut) if cut else method
                 betas.append(problem.beta(resample.params(own.solve(resample, rng).beta)))
                 bar.update()
             if len(betas) == count:
                 return np.array(betas)
-            if tries >= 50 and 5 * len(betas) < tries:
+            if tries >= FIRST_TRIES and len(betas) < LEAST_COMPLETE * tries:
                 break
     raise ValueError(
         "Most resamples miss a rare level altogether. Merge the rare levels, or use a "

@@ -1,8 +1,5 @@
 """Intervals for the mean and for a new row."""
 
-from typing import Any
-
-import numpy as np
 import pandas as pd
 from statsmodels.regression._prediction import PredictionResults
 
@@ -29,24 +26,3 @@ class QuantilePrediction(PredictionResults):
             "mean_ci_upper": high,
         }
         return pd.DataFrame(columns, self.row_labels)
-
-
-def prediction(fit: Any, exog: Array, weights: Any, labels: Any) -> PredictionResults:
-    if fit.cov_type == "none":
-        raise ValueError(fit.method.notes(fit.details)[0])
-    if exog.shape[1] != len(fit.params):
-        raise ValueError(
-            f"The new rows must have {len(fit.params)} columns; got the shape {exog.shape}."
-        )
-    # The square root of the covariance keeps its digits where regressors have offsets.
-    variances = ((exog @ fit.cov_root) ** 2).sum(axis=1)
-    kind = PredictionResults if fit.method.quantile == 0.5 else QuantilePrediction
-    df = getattr(fit, "df_resid_inference", fit.df_resid)
-    return kind(
-        exog @ fit.params,
-        variances,
-        fit.scale**2 / np.asarray(weights, dtype=float),
-        df,
-        "t" if fit.use_t else "norm",
-        labels,
-    )

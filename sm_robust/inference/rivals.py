@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_robust.kernels.products import residuals
+from sm_robust.core.design import Rows
+from sm_robust.core.solution import Solution
+from sm_robust.kernels.arrays import Mask
 from sm_robust.search.rivals import disputed
 
 
@@ -30,15 +32,8 @@ class Rival:
     rejected_rows: pd.Index
 
 
-def rivals_of(fit: Any) -> list[Rival]:
-    model, solution, rivals = fit.model, fit.solution, []
-    for k, ratio in enumerate(fit.details["rival_ratios"]):
-        problem, beta = model.problem, solution.other_betas[f"rival {k}"]
-        u = residuals(problem.columns, problem.y, beta) / (ratio * solution.scale)
-        lost, gained = (
-            model.sample.labels[model.sample.collapse(rows)]
-            for rows in disputed(np.abs(solution.resid) / solution.scale, np.abs(u))
-        )
-        params = model.data.wrap_output(np.asarray(problem.params(beta)), how="columns")
-        rivals.append(Rival(params, ratio * fit.objective, gained, lost))
-    return rivals
+def in_dispute(rows: Rows, solution: Solution, k: int, side: int) -> Mask:
+    """The rows that only the solution follows, or on side 1 only its k-th rival."""
+    scale = solution.scale * (solution.details.rival_ratios or ())[k]
+    other = rows.residuals(solution.rivals[k]) / scale
+    return disputed(np.abs(solution.resid(rows)) / solution.scale, np.abs(other))[side]

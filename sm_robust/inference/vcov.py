@@ -1,48 +1,80 @@
 """The choice among covariances of the coefficients."""
 
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from statsmodels.stats import sandwich_covariance as stock
 
-from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
 from sm_robust.inference.bootstrap import replicate_changes
 from sm_robust.inference.sandwich import Sandwich
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.methods import Method, Solution
-from sm_robust.methods.base import INFLATED
+from sm_robust.methods.base import Fit, Method
 
-HUBER_COV_TYPES = ("H1", "H2", "H3")
-
-# The keywords of each covariance. The first is required, except for the bootstrap.
-KEYWORDS = {
-    "cluster": ("groups", "use_correction", "df_correction"),
-    "HAC": ("maxlags", "kernel", "weights_func", "use_correction"),
-    "bootstrap": ("replicates",),
-}
+Keywords = dict[str, Any]
 
 
-def checked_cov_type(method: Method, cov_type: str | None, cov_kwds: dict[str, Any]) -> str:
-    """The covariance's own name, once it is known to apply."""
-    offered = (*method.own_cov_types, *method.general_cov_types)
-    names = {name.lower(): name for name in offered}
-    name = method.default_cov_type if cov_type is None else names.get(str(cov_type).lower())
-    if name is None:
-        raise ValueError(
-            f"cov_type {cov_type!r} does not apply to the {method.name} estimate. "
-            f"Use one of {', '.join(offered)}."
-        )
-    allowed = KEYWORDS.get(name, ())
-    if unknown := [word for word in cov_kwds if word not in allowed]:
-        raise ValueError(
-            f"The cov_kwds of {name!r} are {', '.join(allowed) or 'none'}; got "
-            f"{', '.join(unknown)}."
-        )
-    if name in ("cluster", "HAC") and allowed[0] not in cov_kwds:
-        raise ValueError(f"cov_type {name!r} needs cov_kwds={{{allowed[0]!r}: ...}}.")
-    return name
+class Kind(NamedTuple):
+    """How a covariance is computed, as a square root C of C C' in the problem's units.
+
+    `inflated` ones get a method's `error_inflation`, and the rest keep their textbook form.
+    `summable` ones need only sums over blocks of rows.
+    """
+
+    root: Callable[[Fit, "Vcov", np.random.Generator], Array]
+    required: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()
+    inflated: bool = False
+    summable: bool = False
+    use_t: bool = True
+
+
+class Vcov(NamedTuple):
+    """A covariance by its `cov_type` and `cov_kwds`."""
+
+    name: str
+    kwds: Keywords
+
+    @classmethod
+    def checked(cls, method: Method, cov_type: str | None, kwds: Keywords) -> "Vcov":
+        offered = (*method.own_cov_types, *method.general_cov_types)
+        names = {name.lower(): name for name in offered}
+        name = method.default_cov_type if cov_type is None else names.get(str(cov_type).lower())
+        if name is None:
+            raise ValueError(
+                f"cov_type {cov_type!r} does not apply to the {method.name} estimate. "
+                f"Use one of {', '.join(offered)}."
+            )
+        kind = KINDS.get(name, OWN)
+        if unknown := [word for word in kwds if word not in kind.required + kind.optional]:
+            allowed = ", ".join(kind.required + kind.optional) or "none"
+            raise ValueError(f"The cov_kwds of {name!r} are {allowed}; got {', '.join(unknown)}.")
+        if lacking := [word for word in kind.required if word not in kwds]:
+            raise ValueError(f"cov_type {name!r} needs cov_kwds={{{lacking[0]!r}: ...}}.")
+        return cls(name, kwds)
+
+    @property
+    def kind(self) -> Kind:
+        return KINDS.get(self.name, OWN)
+
+    @property
+    def df(self) -> float | None:
+        """The degrees of freedom of tests, where those are not n - p."""
+        if "groups" not in self.kwds or self.kwds.get("df_correction") is False:
+            return None
+        return float(self.kwds["groups"].max(axis=0).min())
+
+    def root(self, fit: Fit, rng: np.random.Generator) -> Array:
+        n, p = fit.problem.design.n, fit.problem.p
+        if not fit.method.has_errors:
+            return np.full((p, 1), np.nan)
+        if fit.solution.exact_fit:
+            return np.zeros((p, p))
+        root = self.kind.root(fit, self, rng)
+        return root * fit.method.error_inflation(n, p) if self.kind.inflated else root
 
 
 def group_codes(groups: np.ndarray) -> Indices:
@@ -56,48 +88,60 @@ def group_codes(groups: np.ndarray) -> Indices:
     return codes
 
 
-def covariance_root(
-    problem: Problem, method: Method, solution: Solution, cov_type: str,
-    cov_kwds: dict[str, Any], rng: np.random.Generator,
-) -> Array:  # fmt: skip
-    """C with C C' the covariance of the problem's coefficients."""
-    if solution.exact_fit and cov_type != "none":
-        return np.zeros((problem.p, problem.p))
-    if cov_type in method.own_cov_types:
-        return method.covariance(problem, solution, cov_type)
-    if cov_type == "bootstrap":
-        changes = replicate_changes(problem, method, solution, cov_kwds.get("replicates"), rng)
-        return matrix_root(np.atleast_2d(np.cov(changes.T)))
-    sandwich = Sandwich.of(problem.columns, solution)
-    if cov_type in KEYWORDS:
-        root = sandwich.around(_dependent_meat(sandwich, cov_type, cov_kwds))
-    elif cov_type in HUBER_COV_TYPES:
-        root = sandwich.huber(int(cov_type[-1]))
-    else:
-        root = sandwich.heteroscedastic(int(cov_type[-1]))
-    return root * method.error_inflation(problem.n, problem.p) if cov_type in INFLATED else root
+def _own(fit: Fit, vcov: Vcov, _: object) -> Array:
+    return fit.method.covariance(fit.problem, fit.solution, vcov.name)
 
 
-def _dependent_meat(sandwich: Sandwich, cov_type: str, kwds: dict[str, Any]) -> Array:
-    """The covariance of the sum of the scores, by statsmodels' estimators."""
-    arrays = ((sandwich.whitened * sandwich.solution.psi).T, np.eye(len(sandwich.root)))
-    if cov_type == "HAC":
-        if kwds["maxlags"] not in range(len(arrays[0])):
-            raise ValueError(
-                "maxlags must be a whole number from 0 up, and below the number of rows."
-            )
-        window = kwds.get("weights_func", kwds.get("kernel", "bartlett"))
-        if not callable(window) and window not in stock.kernel_dict:
-            raise ValueError(f"kernel must be a function or one of {', '.join(stock.kernel_dict)}.")
-        window = window if callable(window) else stock.kernel_dict[window]
-        return stock.cov_hac_simple(
-            arrays, int(kwds["maxlags"]), window, kwds.get("use_correction", False)
-        )
+def _summed(formula: Callable[..., Array], number: int, fit: Fit, *_: object) -> Array:
+    return formula(Sandwich.of(fit.problem.design, fit.solution), fit.problem.design, number)
+
+
+def _bootstrap(fit: Fit, vcov: Vcov, rng: np.random.Generator) -> Array:
+    changes = replicate_changes(fit, vcov.kwds.get("replicates"), rng)
+    return matrix_root(np.atleast_2d(np.cov(changes.T)))
+
+
+def _dependent(meat: Callable[..., Array], fit: Fit, vcov: Vcov, _: object) -> Array:
+    """The covariance of the sum of the scores is by statsmodels' estimators."""
+    sandwich = Sandwich.of(fit.problem, fit.solution)
+    scores = sandwich.whitened(fit.problem) * fit.solution.scores(fit.problem).psi
+    return sandwich.around(meat((scores.T, np.eye(len(scores))), vcov.kwds))
+
+
+def _lagged(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
+    if kwds["maxlags"] not in range(len(arrays[0])):
+        raise ValueError("maxlags must be a whole number from 0 up, and below the number of rows.")
+    window = kwds.get("weights_func", kwds.get("kernel", "bartlett"))
+    if not callable(window) and window not in stock.kernel_dict:
+        raise ValueError(f"kernel must be a function or one of {', '.join(stock.kernel_dict)}.")
+    window = window if callable(window) else stock.kernel_dict[window]
+    correct = kwds.get("use_correction", False)
+    return stock.cov_hac_simple(arrays, int(kwds["maxlags"]), window, correct)
+
+
+def _clustered(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
     groups, correct = kwds["groups"], kwds.get("use_correction", True)
-    if groups.shape[1] == 1:
-        return stock.cov_cluster(arrays, groups[:, 0], correct)
+    meats = [stock.cov_cluster(arrays, codes, correct) for codes in groups.T]
+    if len(meats) == 1:
+        return meats[0]
     both = pd.factorize(groups[:, 0] * len(groups) + groups[:, 1])[0]
-    first, second, shared = (
-        stock.cov_cluster(arrays, codes, correct) for codes in (*groups.T, both)
-    )
-    return first + second - shared
+    return sum(meats) - stock.cov_cluster(arrays, both, correct)
+
+
+OWN = Kind(_own)
+
+KINDS = {
+    f"HC{k}": Kind(partial(_summed, Sandwich.heteroscedastic, k), inflated=k == 4, summable=True)
+    for k in range(5)
+} | {
+    f"H{k}": Kind(partial(_summed, Sandwich.huber, k), summable=True, use_t=False)
+    for k in (1, 2, 3)
+} | {
+    "cluster": Kind(
+        partial(_dependent, _clustered), ("groups",), ("use_correction", "df_correction"), True
+    ),
+    "HAC": Kind(
+        partial(_dependent, _lagged), ("maxlags",), ("kernel", "weights_func", "use_correction"), True
+    ),
+    "bootstrap": Kind(_bootstrap, optional=("replicates",)),
+}  # fmt: skip

@@ -27,15 +27,20 @@ from sm_robust.inputs.sample import (
     weightless_rows,
 )
 from sm_robust.inputs.tables import all_finite, column_floats, from_polars, listed, refuse_infinite
-from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.inputs.terms import coded_factors
+from sm_robust.kernels.arrays import Array, Indices, Mask
+
+# A term with more columns than this is named as the cause of a design that is too large.
+MANY_LEVELS = 10
 
 
-class Holes(patsy.NAAction):
-    """Drops rows with missing values. It remembers them, and the `gaps` of each variable."""
+class MissingRows(patsy.NAAction):
+    """Drops rows with missing values. It keeps each variable's `gaps`, and each factor's `codes`."""
 
     def __init__(self, n: int) -> None:
         super().__init__()
         self.gaps: dict[str, Mask] = {}
+        self.codes: dict[patsy.Origin, Indices] = {}
         self.dropped: Mask = np.zeros(n, dtype=bool)
 
     def note(self, gaps: dict[str, Mask]) -> None:
@@ -48,11 +53,13 @@ class Holes(patsy.NAAction):
 
     def handle_NA(self, values: list[Any], is_NAs: list[Mask], origins: list[Any]) -> list[Any]:
         self.note({o.relevant_code(): gap for o, gap in zip(origins, is_NAs, strict=True) if o})
-        return self.without(values)
+        values = self.without(values)
+        self.codes = {o: codes for o, codes in zip(origins, values, strict=True) if codes.ndim == 1}
+        return values
 
 
 @dataclass(frozen=True)
-class Design:
+class FormulaDesign:
     """A formula with all that is needed to evaluate it: its columns and its other names."""
 
     formula: str
@@ -76,12 +83,6 @@ class Design:
             for name, learned in self.transforms.get(factor.name(), {}).items():
                 vars(state.state["transforms"][name]).update(learned)
         return infos
-
-    @property
-    def levels(self) -> dict[str, tuple[Any, ...]]:
-        """The levels of each factor."""
-        states = self.infos[1].factor_infos.items()
-        return {factor.name(): state.categories for factor, state in states if state.categories}
 
     def terms_for(self, names: list[str]) -> patsy.DesignInfo | None:
         """patsy's description of the named columns, or None if the formula no longer gives them."""
@@ -107,15 +108,17 @@ class Design:
                 "transform=False."
             ) from error
 
-    def matrices(self, frame: pd.DataFrame, *infos: patsy.DesignInfo) -> tuple[list[Array], Holes]:
+    def matrices(
+        self, frame: pd.DataFrame, *infos: patsy.DesignInfo
+    ) -> tuple[list[Array], MissingRows]:
         """The matrices that `infos` describe, less the rows with missing values."""
-        holes = Holes(len(frame))
+        lost = MissingRows(len(frame))
         if all(_only_copies(info, frame) for info in infos):
-            return holes.without([_copied(info, frame, holes) for info in infos]), holes
+            return lost.without([_copied(info, frame, lost) for info in infos]), lost
         compared = [name for name in frame if Role.COMPARED in self.roles.get(name, ())]
-        holes.note({name: frame[name].isna().to_numpy() for name in compared})
-        matrices = patsy.build_design_matrices(infos, frame, NA_action=holes)
-        return [np.asarray(matrix) for matrix in matrices], holes
+        lost.note({name: frame[name].isna().to_numpy() for name in compared})
+        matrices = patsy.build_design_matrices(infos, frame, NA_action=lost)
+        return [np.asarray(matrix) for matrix in matrices], lost
 
     def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:
         """The design matrix of new data. A row with a missing value is NaN."""
@@ -131,9 +134,9 @@ class Design:
                 "Pass transform=False to give a design matrix."
             )
         frame, info = self.like_fitted(data, strict=True), self._usable_regressors()
-        (matrix,), holes = self.matrices(frame, info)
+        (matrix,), lost = self.matrices(frame, info)
         full = np.full((len(frame), matrix.shape[1]), np.nan)
-        full[~holes.dropped] = matrix
+        full[~lost.dropped] = matrix
         return pd.DataFrame(full, data.index, info.column_names)[names]
 
     def like_fitted(self, data: pd.DataFrame, strict: bool) -> pd.DataFrame:
@@ -175,11 +178,11 @@ def _only_copies(info: patsy.DesignInfo, frame: pd.DataFrame) -> bool:
     )
 
 
-def _copied(info: patsy.DesignInfo, frame: pd.DataFrame, holes: Holes) -> Array:
+def _copied(info: patsy.DesignInfo, frame: pd.DataFrame, lost: MissingRows) -> Array:
     columns = np.empty((len(info.terms), len(frame)))
     for term, column in zip(info.terms, columns, strict=True):
         column[:] = frame[term.name()].to_numpy() if term.factors else 1.0
-        holes.note({term.name(): np.isnan(column)})
+        lost.note({term.name(): np.isnan(column)})
     return columns.T
 
 
@@ -238,7 +241,7 @@ def formula_inputs(
 def from_formula(
     formula: str, data: Any, environment: patsy.EvalEnvironment, missing: str,
     given_weights: dict[str, Any], subset: Any = None,
-) -> tuple[Sample, Design, pd.Index]:  # fmt: skip
+) -> tuple[Sample, FormulaDesign, pd.Index]:  # fmt: skip
     """The sample that a formula makes of the data, its design, and the data's index."""
     data, namespace, weights = formula_inputs(formula, data, environment, given_weights)
     positions, frame, used, roles = np.arange(len(data)), data, list(data), roles_in(formula)
@@ -259,19 +262,21 @@ def from_formula(
         frame, positions, absent, kept = frame[kept], positions[kept], absent[kept], kept[kept]
 
     while True:
-        design = Design(formula, _without_empty_levels(frame, kept), namespace)
+        design = FormulaDesign(formula, _without_empty_levels(frame, kept), namespace)
         _refuse_levels(design.frame, roles)
         _refuse_shape(*design.infos, len(frame))
-        (y, exog), holes = design.matrices(design.frame, *design.infos)
-        refuse_missing(missing, [name for name, gap in holes.gaps.items() if (gap & kept).any()])
-        if not (kept & holes.dropped).any():
+        (y, exog), lost = design.matrices(design.frame, *design.infos)
+        refuse_missing(missing, [name for name, gap in lost.gaps.items() if (gap & kept).any()])
+        if not (kept & lost.dropped).any():
             break
         # An expression gave NaN, and its rows may have been the last of a level.
-        kept &= ~holes.dropped
-        _refuse_no_rows(kept, holes.gaps)
+        kept &= ~lost.dropped
+        _refuse_no_rows(kept, lost.gaps)
 
+    factors = coded_factors(design.infos[1], lost.codes)
     if not kept.all():
-        y, exog = y[kept[~holes.dropped]], exog[kept[~holes.dropped]]
+        rows = kept[~lost.dropped]
+        y, exog, factors = y[rows], exog[rows], tuple(factor.take(rows) for factor in factors)
     y_name, names = design.infos[0].column_names[0], design.infos[1].column_names
     if not (all_finite(y) and all_finite(exog)):
         refuse_infinite(np.hstack([y, exog]), [y_name, *names], np.ones(len(y), dtype=bool))
@@ -280,7 +285,7 @@ def from_formula(
         y[:, 0], exog, y_name, names, frame.index if kept.all() else frame.index[kept],
         {name: column[positions] for name, column in weights.items()}, len(data),
         None if subset is None and len(y) == len(data) else positions,
-        n_present - len(y), n_zero_weight,
+        n_present - len(y), n_zero_weight, factors,
     )  # fmt: skip
     return sample, design, data.index
 
@@ -324,7 +329,7 @@ def _refuse_shape(response: patsy.DesignInfo, regressors: patsy.DesignInfo, n: i
     term, part = max(regressors.term_name_slices.items(), key=lambda t: t[1].stop - t[1].start)
     widest = part.stop - part.start
     advice = f"{term} gives {widest:,} of the columns. Drop that term or merge its levels."
-    if p >= n and widest > 10:
+    if p >= n and widest > MANY_LEVELS:
         raise ValueError(f"Too few rows: the formula gives {p:,} columns for {n:,} rows. {advice}")
     refuse_size(max(n, 1), p)
-    refuse_memory(n, p, advice if widest > 10 else "Use a Dask frame.")
+    refuse_memory(n, p, advice if widest > MANY_LEVELS else "Use a Dask frame.")

@@ -16,6 +16,10 @@ from sm_robust.inputs.tables import column_floats, holds_numbers, refuse_dates
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Poly", "Diff")
 STATEFUL = {"center", "standardize", "scale", "bs", "cr", "cc", "te"}
 
+# Text is taken for numbers if most of its first values read as numbers, and they are too many
+# for levels: nearly one a row, or fractions that outnumber the doses of a planned design.
+MOST_VALUES, MOSTLY, FEW_LEVELS, FEW_DOSES = 5000, 0.8, 5, 12
+
 
 class Role(Enum):
     RESPONSE = auto()  # y, alone on the left
@@ -158,13 +162,13 @@ def fitting_column(column: pd.Series, roles: set[Role]) -> pd.Series:
 def _refuse_numbers_as_text(column: pd.Series) -> None:
     if column.dtype.kind in "bmM":
         return
-    values = pd.Series(column.dropna().unique()[:5000]).astype(str)
+    values = pd.Series(column.dropna().unique()[:MOST_VALUES]).astype(str)
     numbers = pd.to_numeric(
         values.str.replace(r"[\s$€£%]", "", regex=True).str.replace(",", "."), errors="coerce"
     )
-    level_per_row = 2 * len(values) > min(column.count(), 5000) and len(values) > 5
-    measured = (numbers % 1 > 0).any() and len(values) > 12
-    if numbers.notna().mean() > 0.8 and (level_per_row or measured):
+    level_per_row = 2 * len(values) > min(column.count(), MOST_VALUES) and len(values) > FEW_LEVELS
+    measured = (numbers % 1 > 0).any() and len(values) > FEW_DOSES
+    if numbers.notna().mean() > MOSTLY and (level_per_row or measured):
         words = values[pd.to_numeric(values, errors="coerce").isna()]
         example = next(iter(words if len(words) else values))
         raise ValueError(

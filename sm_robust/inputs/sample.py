@@ -8,6 +8,7 @@ import pandas as pd
 import psutil
 from statsmodels.tools.sm_exceptions import MissingDataError
 
+from sm_robust.core.factors import Factor
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import is_constant
 from sm_robust.inputs.options import check_choice
@@ -21,7 +22,11 @@ from sm_robust.inputs.tables import (
 )
 from sm_robust.kernels.arrays import Array, Indices, Mask
 
+# The search's time grows as p^3, and takes many minutes here.
 MOST_COLUMNS = 2_000
+
+# Gigabytes that any machine has, so that small fits need not ask.
+SURE_MEMORY = 0.5
 
 
 class MissingValuesError(MissingDataError, ValueError):
@@ -42,6 +47,7 @@ class Sample:
     positions: Indices | None = None
     n_missing: int = 0
     n_zero_weight: int = 0
+    factors: tuple[Factor, ...] = ()
 
     @property
     def labels(self) -> pd.Index:
@@ -61,12 +67,25 @@ class Sample:
 
     def problem(self) -> Problem:
         """The rows in the standard form that the methods solve."""
-        weights = self.weights.get("var_weights")
+        nobs, width = self.nobs, len(self.names)
+        refuse_size(nobs, width)
+        sample = self
         if "freq_weights" in self.weights:
             advice = "freq_weights repeat the rows. If they are precisions, use var_weights."
-            refuse_memory(self.nobs, len(self.names), advice)
-        y, exog = self.repeat(self.y), self.repeat(self.exog)
-        return prepare(y, exog, None if weights is None else self.repeat(weights))
+            refuse_memory(nobs, width, advice)
+            sample = self.take(self.repeat(np.arange(len(self.y))))
+        weights = sample.weights.get("var_weights")
+        problem = prepare(sample.y, sample.exog, weights, self.names, sample.factors)
+        refuse_size(nobs, width, problem.p)
+        return problem
+
+    def take(self, rows: Indices | slice) -> "Sample":
+        """Some of the rows, known only by their positions."""
+        weights = {name: column[rows] for name, column in self.weights.items()}
+        return Sample(
+            self.y[rows], self.exog[rows], self.y_name, self.names, None, weights, self.n_given,
+            self.given_rows[rows], 0, 0, tuple([factor.take(rows) for factor in self.factors]),
+        )  # fmt: skip
 
     def repeat(self, values: np.ndarray) -> np.ndarray:
         """Values by row, each as often as its frequency weight says."""
@@ -106,7 +125,7 @@ def refuse_size(n: int, width: int, rank: int = 0) -> None:
 def refuse_memory(n: int, width: int, advice: str, copies: int = 3) -> None:
     """Raise if a fit's copies of the design, and its values by row, would not fit in memory."""
     needed = 8e-9 * n * (copies * width + 8)
-    if needed > 0.5 and needed > (limit := 1e-9 * psutil.virtual_memory().total):
+    if needed > SURE_MEMORY and needed > (limit := 1e-9 * psutil.virtual_memory().total):
         raise ValueError(
             f"A fit to {n:,} rows of {width:,} columns needs about {needed:,.0f} GB, which is "
             f"past the limit of this machine's {limit:,.0f} GB. {advice}"

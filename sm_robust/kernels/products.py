@@ -8,14 +8,13 @@ import numpy as np
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import FIRST, in_kernels, inner, jitable, kernel, leaf, spliced
-from sm_robust.kernels.elsewhere import Elsewhere
 from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
 
-# From this many columns, it pays to copy out a subset before its products are summed.
-WIDE = 24
+# From this many columns, it pays to copy out a subset below this share before it is summed.
+WIDE, SPARSE = 24, 0.7
 
 
 @leaf
@@ -67,20 +66,6 @@ def fill_residuals(
         add_multiple(tile, 1.0, response)
 
 
-def _all_residuals(columns: Array, y: Array, beta: Array, out: Array) -> Array:
-    fill_residuals(columns, y, beta, FIRST, len(y), out)
-    return out
-
-
-@in_kernels(_all_residuals, as_leaf=True)
-def residuals_into(columns: Array, y: Array, beta: Array, out: Array) -> Array:
-    """y - X beta, in `out` unless the rows are elsewhere."""
-    if isinstance(columns, Elsewhere):
-        return columns.residuals(beta)
-    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
-    return out
-
-
 def _new_residuals(columns: Array, y: Array, beta: Array) -> Array:
     out = np.empty(len(y))
     fill_residuals(columns, y, beta, FIRST, len(y), out)
@@ -90,7 +75,9 @@ def _new_residuals(columns: Array, y: Array, beta: Array) -> Array:
 @in_kernels(_new_residuals)
 def residuals(columns: Array, y: Array, beta: Array) -> Array:
     """y - X beta."""
-    return residuals_into(columns, y, beta, np.empty(0 if isinstance(y, Elsewhere) else len(y)))
+    out = np.empty(len(y))
+    map_blocks(lambda start, stop: fill_residuals(columns, y, beta, start, stop, out), len(y))
+    return out
 
 
 @leaf
@@ -201,7 +188,7 @@ def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None
 def block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
     """X'WX, over the rows from `start` on."""
     gram = empty_gram(len(columns))
-    if len(columns) >= WIDE and np.count_nonzero(weights) < 0.7 * len(weights):
+    if len(columns) >= WIDE and np.count_nonzero(weights) < SPARSE * len(weights):
         _add_packed(columns, start, weights, gram)
     else:
         add_gram(columns, start, weights, gram)

@@ -1,10 +1,14 @@
 """Order statistics, without sorting."""
 
+from functools import singledispatch
+
 import numpy as np
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import in_kernels, inner, kernel, leaf
-from sm_robust.kernels.elsewhere import Elsewhere
+
+# After this many counts, as with ties at the cut, selection is quicker than counting on.
+COUNTS = 30
 
 
 @leaf
@@ -71,7 +75,7 @@ def _cut_below(sizes: Array, count: int) -> float:
     n = len(sizes)
     a, b, c = sizes[n // 5], sizes[n // 2], sizes[n - 1 - n // 5]
     cut, low, high, at_low, at_high = max(min(a, b), min(max(a, b), c)), 0.0, np.inf, 0, n
-    for turn in range(30):
+    for turn in range(COUNTS):
         below = count_below(sizes, cut)
         if below == count:
             return cut
@@ -120,10 +124,9 @@ def _median_size(values: Array) -> float:
 
 
 @in_kernels(_median_size)
+@singledispatch
 def median_size(values: Array) -> float:
     """The median of the absolute values."""
-    if isinstance(values, Elsewhere):
-        return values.median_size()
     sizes, middle = np.abs(values), len(values) // 2
     sizes.partition(middle)
     return float(sizes[middle] if len(values) % 2 else (sizes[middle] + sizes[:middle].max()) / 2)

@@ -1,6 +1,7 @@
 """The regression estimators, each a frozen record of its options."""
 
-from sm_robust.methods.base import BY_NAME, Method, Solution, resolve
+from sm_robust.core.solution import Solution
+from sm_robust.methods.base import BY_NAME, Method, resolve
 from sm_robust.methods.boscovich import Boscovich
 from sm_robust.methods.gm import Mallows, Schweppe
 from sm_robust.methods.l1 import L1
@@ -9,6 +10,7 @@ from sm_robust.methods.lts import LTS
 from sm_robust.methods.m import M
 from sm_robust.methods.mm import MM
 from sm_robust.methods.s import S
+from sm_robust.storage import stand_in
 
 __all__ = [
     "BY_NAME",
@@ -27,3 +29,6 @@ __all__ = [
 ]
 
 BY_NAME.update({m.name.lower(): m for m in (MM, S, M, Mallows, Schweppe, LTS, LMS, L1, Boscovich)})
+
+# Format 1 holds the search that a method had cached.
+stand_in("sm_robust.search.lowest_scale.ScaleSearch")

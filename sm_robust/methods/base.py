@@ -1,50 +1,39 @@
-"""What an estimator is, and what it returns."""
+"""What an estimator is, and what it supports."""
 
 import functools
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import fields, replace
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.problem import Problem
+from sm_robust.core.solution import Details, ScaleScores, Scores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals
 from sm_robust.kernels.threads import map_blocks
-from sm_robust.norms.losses import loss_of, terms
-from sm_robust.solvers.descent import Descent
-from sm_robust.solvers.least_squares import fit_subsets
+from sm_robust.methods.rsquared import weighted_rsquared
+from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
+from sm_robust.scale.rules import FIXED, ScaleRule
+from sm_robust.solvers.descent import Descent, Schedule, descend
 
-# The covariances that get a method's `error_inflation`. The rest keep their textbook form.
-INFLATED = ("HC4", "cluster", "HAC")
+# Reweighting chooses the minimum, and Newton takes over within a tenth of a standard error.
+DEVIANCE_SCHEDULE = Schedule(newton_below=0.1)
+
+# The mean of psi' can come out near 0 or below, where a smaller model rejects most rows.
+LEAST_CURVATURE = 0.05
+
+# A row lies on a plane within this many resolutions, which allow for a solve's rounding.
+ON_PLANE = 100
 
 
-@dataclass(frozen=True)
-class Solution:
-    """A fit, in the units of its problem.
+class Deviance(NamedTuple):
+    """The least sum of rho at one scale, sum(psi^2) / sum(psi') there, and the residuals."""
 
-    The fit solves sum(x psi(u)) = 0 at u = resid / scale, where `psi` and its
-    derivative `slope` are given by row. Every sandwich covariance follows from them.
-    `details` holds a method's own findings that have no units, and `other_betas`
-    the other fits that it met.
-    """
-
-    beta: Array
-    scale: float
-    objective: float
+    total: float
+    ratio: float
     resid: Array
-    weights: Array
-    psi: Array
-    slope: Array
-    converged: bool = True
-    iterations: int = 0
-    details: dict[str, Any] = field(default_factory=dict)
-    other_betas: dict[str, Array] = field(default_factory=dict)
-
-    @property
-    def exact_fit(self) -> bool:
-        return self.scale == 0
 
 
 class Method(ABC):
@@ -65,6 +54,18 @@ class Method(ABC):
     )  # fmt: skip
     # The options that may hold a value for each row, which the model matches to its rows.
     row_options: ClassVar[tuple[str, ...]] = ()
+
+    # Whether it has a normal limit; a formula for one row's influence; the same psi for all rows.
+    has_errors, has_influence, treats_rows_alike = True, True, True
+    # Whether it has `deviance`; and whether one step from the fit can stand for a refit.
+    has_deviance, has_fast_bootstrap = False, False
+    # Whether it can reject every row that bears on a column. A search would fit one of them.
+    may_lose_columns = False
+
+    @property
+    def is_summable(self) -> bool:
+        """Whether, beyond a sample, `solve` reads the rows only through `problem.design`."""
+        return False
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
@@ -88,14 +89,22 @@ class Method(ABC):
     def scale_name(self) -> str:
         """The scale estimator, as the summary names it."""
 
-    def notes(self, details: dict[str, Any]) -> list[str]:
+    @property
+    def norm_name(self) -> str:
+        norm, family = self.fitted_norm, COMPILED.get(type(self.fitted_norm))
+        tuning = [getattr(norm, name) for name in family.constants] if family else []
+        return type(getattr(norm, "norm", norm)).__name__ + (
+            f"({tuning[0]:.6g})" if len(tuning) == 1 else ""
+        )
+
+    def notes(self, details: Details) -> list[str]:
         """What the summary should say of a solution with these details."""
         return []
 
     def error_inflation(self, n: int, p: int) -> float:
         """The factor by which errors from the scores are too small in a sample of this size.
 
-        It scales those of `INFLATED`, the fast bootstrap and `compare_ls`.
+        It scales HC4, clustered and HAC errors, the fast bootstrap and `compare_ls`.
         """
         return 1.0
 
@@ -107,6 +116,42 @@ class Method(ABC):
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""
         raise NotImplementedError
+
+    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores] | None:
+        """The rows' terms in the equation of a scale that was estimated at `start`."""
+        return None
+
+    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+        return weighted_rsquared(problem.design, solution, loss_of(self.fitted_norm), has_constant)
+
+    def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
+        """The least sum of rho at a fixed scale that any of the starts leads to."""
+        loss, minima = loss_of(self.fitted_norm), []
+        for start in starts:
+            end = descend(problem, loss, ScaleRule(FIXED), start, scale, DEVIANCE_SCHEDULE)
+            resid = problem.residuals(end.beta)
+            rho, weights, slope = terms(loss, resid, scale)
+            curvature = max(slope.sum(), LEAST_CURVATURE * problem.n)
+            ratio = ((weights * resid / scale) ** 2).sum() / curvature
+            minima.append(Deviance(float(rho.sum()), float(ratio), resid))
+        return min(minima, key=lambda minimum: minimum.total)
+
+    def for_other_columns(self) -> "Method":
+        """The method without those of its options that belong to one design."""
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 holds cached values too.
+        vars(self).update({f.name: state[f.name] for f in fields(self) if f.name in state})
+
+
+class Fit(NamedTuple):
+    problem: Problem
+    method: Method
+    solution: Solution
 
 
 # Filled in by the package, once its methods are defined.
@@ -130,44 +175,44 @@ def resolve(method: str | Method) -> Method:
     )
 
 
-def m_solution(
-    rows: Rows,
-    norm: RobustNorm,
-    end: Descent,
-    objective: float | None = None,
-    widening: float = 1.0,
-    **other_betas: Array,
-) -> Solution:
-    """The record of a descent. The objective is the sum of rho unless one is given."""
+def loss_scores(rows: Rows, beta: Array, loss: AnyLoss, scale: float, widening: float) -> Scores:
+    resid = rows.residuals(beta)
+    psi, weights, slope = terms(loss, resid, scale * widening)
+
+    def replace_rho(start: int, stop: int) -> None:
+        np.multiply(weights[start:stop], resid[start:stop] / scale, out=psi[start:stop])
+
+    map_blocks(replace_rho, rows.n)
+    return Scores(resid, weights, psi, slope)
+
+
+def m_solution(problem: Problem, norm: RobustNorm, end: Descent, widening: float = 1.0) -> Solution:
+    """The record of a descent, with its scale as the objective."""
     if end.scale == 0:
-        return exact_solution(rows, end.beta)
-    resid = residuals(rows.columns, rows.y, end.beta)
-    rho, weights, slope = terms(loss_of(norm), resid, end.scale * widening)
-    objective = float(rho.sum()) if objective is None else objective
-    psi = rho  # Its room is free again.
-
-    def fill_psi(start: int, stop: int) -> None:
-        np.multiply(weights[start:stop], resid[start:stop] / end.scale, out=psi[start:stop])
-
-    map_blocks(fill_psi, rows.n)
-    return Solution(
-        end.beta, end.scale, objective, resid, weights, psi, slope,
-        end.converged, end.iterations, other_betas=other_betas,
-    )  # fmt: skip
+        return exact_solution(problem, end.beta)
+    scores = ByRow(loss_scores, end.beta, loss_of(norm), end.scale, widening)
+    return Solution(end.beta, end.scale, end.scale, scores, end.converged, end.iterations)
 
 
-def exact_solution(rows: Rows, beta: Array) -> Solution:
+def reweighted(solution: Solution, norm: RobustNorm) -> Solution:
+    """The solution with the weights that a norm gives to its residuals."""
+    scores = ByRow(loss_scores, solution.beta, loss_of(norm), solution.scale, 1.0)
+    return replace(solution, scores=scores)
+
+
+def _exact_scores(rows: Rows, beta: Array) -> Scores:
+    resid = rows.residuals(beta)
+    # A large response is rounded in proportion.
+    on_plane = np.abs(resid) <= rows.resolution * (ON_PLANE + np.abs(rows.y) / 10)
+    return Scores(resid * ~on_plane, on_plane * 1.0, np.zeros(rows.n), on_plane * 1.0)
+
+
+def exact_solution(problem: Problem, beta: Array) -> Solution:
     """The hyperplane through the rows that `beta` fits to within rounding error."""
-
-    def on_plane(beta: Array) -> np.ndarray:
-        sizes = 10 + np.abs(rows.y) / 100
-        return np.abs(residuals(rows.columns, rows.y, beta)) <= 10 * rows.resolution * sizes
-
-    beta = fit_subsets(rows.columns, rows.y, on_plane(beta)[None], beta)[0]
-    beta[np.abs(beta) * np.abs(rows.columns).max(axis=1) < rows.resolution] = 0.0
-    weights = on_plane(beta).astype(float)
-    resid = residuals(rows.columns, rows.y, beta) * (1 - weights)
-    return Solution(beta, 0.0, 0.0, resid, weights, np.zeros(rows.n), weights)
+    rough = Solution(beta, 0.0, 0.0, ByRow(_exact_scores, beta))
+    beta = beta + problem.design.solve(rough.weights, ByRow(Rows.residuals, beta)).beta
+    beta[np.abs(beta) * np.abs(problem.columns).max(axis=1) < problem.resolution] = 0.0
+    return Solution(beta, 0.0, 0.0, ByRow(_exact_scores, beta))
 
 
 def check_iterations(maxiter: int | None, tol: float) -> None:

@@ -9,12 +9,15 @@ from scipy.optimize import brentq, minimize_scalar
 from scipy.special import ndtr
 from statsmodels.robust.norms import LeastSquares, RobustNorm
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import Rows, known
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root, is_well_conditioned
+from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.products import moments, residuals
-from sm_robust.methods.base import Method, Solution, check_norm, exact_solution
+from sm_robust.methods.base import Method, check_norm, exact_solution
 from sm_robust.methods.l1 import NOT_UNIQUE, absolute_weights, residual_scale, vertex_residuals
+from sm_robust.methods.rsquared import quantile_rsquared
 from sm_robust.norms import Asymmetric, efficiency
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.scale.density import off_basis, sparsity
@@ -56,6 +59,7 @@ class Boscovich(Method):
     default_cov_type = "iid"
     own_cov_types = ("iid",)
     general_cov_types = ("bootstrap",)
+    has_influence = False
 
     def __post_init__(self) -> None:
         for norm in (self.norm, self.constraint):
@@ -69,6 +73,10 @@ class Boscovich(Method):
     @property
     def fitted_norm(self) -> RobustNorm:
         return self.norm or Asymmetric(0.5)
+
+    @property
+    def norm_name(self) -> str:
+        return "absolute" if self.norm is None else super().norm_name
 
     def breakdown_point(self, n: int, p: int) -> float:
         return 0.0
@@ -219,49 +227,42 @@ class Boscovich(Method):
         up, down = (self._constraint(resid + step * scale, scale)[1].mean() for step in (0.5, -0.5))
         w, m = slope.mean() + multiplier * (up - down), phi_slope.mean()
         score = np.where(resid < 0, -1.0, 1.0) if vertex else psi
-        details: dict[str, Any] = {
-            "multiplier": multiplier,
-            "unique": vertex is None or vertex.unique,
-            # The paper's H / w^2 and s^2, and n Var(lambda) if the multiplier's limit is zero.
-            "slope_variance": (
-                1 - multiplier**2
-                if vertex and self._linear
-                else (score + multiplier * phi_slope).var()
-            )
-            / w**2,
-            "mean_variance": phi @ phi / (n - p) / m**2,
-            "multiplier_variance": float(np.mean((score - w * phi / m) ** 2) / m**2),
-        }
-        _, _, reach = _constant_fit(rows)
-        details["symmetry"] = multiplier * math.sqrt(
-            reach / max(details["multiplier_variance"], 1e-12)
+        # n Var(lambda), if the multiplier's limit is zero.
+        variance = max(float(np.mean((score - w * phi / m) ** 2) / m**2), rows.resolution)
+        plain = vertex is not None and self._linear
+        spread = 1 - multiplier**2 if plain else (score + multiplier * phi_slope).var()
+        details = Details(
+            unique=vertex is None or vertex.unique,
+            multiplier=multiplier,
+            symmetry=multiplier * math.sqrt(_constant_fit(rows)[2] / variance),
+            # The paper's H / w^2 and s^2.
+            slope_variance=spread / w**2,
+            mean_variance=phi @ phi / (n - p) / m**2,
         )
-        objective = self._objective(resid, scale)
+        objective, scores = self._objective(resid, scale), known(Scores(resid, weights, psi, slope))
         pivots = vertex.pivots if vertex else 1
-        return Solution(
-            beta, scale, objective, resid, weights, psi, slope, converged, pivots, details
-        )
+        return Solution(beta, scale, objective, scores, converged, pivots, details)
+
+    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+        if self.norm is not None:
+            return super().rsquared(problem, solution, has_constant)
+        mean = problem.y.sum() / problem.ones.sum()
+        return quantile_rsquared(problem, solution, 0.5, has_constant * mean)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """(H / w^2)(D^-1 - E) + s^2 E, over n, where E picks out the mean."""
         root, unit, reach = _constant_fit(problem)
-        slopes, mean = (
-            math.sqrt(solution.details[name]) for name in ("slope_variance", "mean_variance")
-        )
+        slopes, mean = np.sqrt([solution.details.slope_variance, solution.details.mean_variance])
         change = mean * math.sqrt(problem.n / reach) - slopes
         return (
             solution.scale * root.T @ (slopes * np.eye(problem.p) + change * np.outer(unit, unit))
         )
 
-    def notes(self, details: dict[str, Any]) -> list[str]:
-        if "symmetry" not in details:
+    def notes(self, details: Details) -> list[str]:
+        if (z := details.symmetry) is None:
             return []
-        z = details["symmetry"]
-        test = (
-            f"Symmetry test: multiplier {details['multiplier']:.4g}, z = {z:.3f}, "
-            f"p = {symmetry_pvalue(z):.3g}."
-        )
-        return [test] if details["unique"] else [test, NOT_UNIQUE]
+        test = f"multiplier {details.multiplier:.4g}, z = {z:.3f}, p = {symmetry_pvalue(z):.3g}"
+        return [f"Symmetry test: {test}.", *[NOT_UNIQUE] * (not details.unique)]
 
 
 def symmetry_pvalue(z: float) -> float:

@@ -7,13 +7,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import Hampel, HuberT, RobustNorm
 
+from sm_robust.core.design import known
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root
+from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.covariance.leverage import SOLVERS, weights_from_distances
 from sm_robust.inputs.options import check_choice, check_count
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.products import residuals
-from sm_robust.methods.base import Method, Solution, check_norm, resolve
+from sm_robust.methods.base import Method, check_norm, resolve, reweighted
 from sm_robust.methods.lms import LMS
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.scale.rules import paper_mad
@@ -31,6 +33,7 @@ class _GeneralisedM(Method):
     objective_power = 0
     scale_name = "MAD of the start"
     row_options = ("leverage",)
+    treats_rows_alike = False
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
@@ -57,11 +60,11 @@ class _GeneralisedM(Method):
         start = resolve(self.start).solve(problem, rng)
         if start.exact_fit:
             return start
-        v = self._leverage_weights(problem, rng)
-        scale = paper_mad(start.resid)
+        v, resid = self._leverage_weights(problem, rng), start.resid(problem)
+        scale = paper_mad(resid)
         # With few rows, most residuals of LMS are equal.
         scale = scale if scale > 1e-6 * start.scale else start.scale
-        beta, resid, x, converged = start.beta, start.resid, problem.columns, self.steps is not None
+        beta, x, converged = start.beta, problem.columns, self.steps is not None
         for steps in range(1, (self.steps or MOST_STEPS) + 1):  # noqa: B007
             _, weights, _, curvature = self._terms(resid, scale, v)
             # Newton's steps can cycle, and reweighting cannot.
@@ -77,10 +80,12 @@ class _GeneralisedM(Method):
                 converged = True
                 break
         rho, weights, slope, _ = self._terms(resid, scale, v)
-        return Solution(
-            beta, scale, float(rho.sum()), resid, weights, weights * resid / scale, slope,
-            converged, steps, {"leverage_weights": v}, {"start": start.beta},
-        )  # fmt: skip
+        scores = known(Scores(resid, weights, weights * resid / scale, slope))
+        total, details = float(rho.sum()), Details(leverage_weights=v)
+        return Solution(beta, scale, total, scores, converged, steps, details, start.beta)
+
+    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+        return super().rsquared(problem, reweighted(solution, self.norm), has_constant)
 
     def _leverage_weights(self, problem: Problem, rng: np.random.Generator) -> Array:
         if isinstance(self.leverage, str):

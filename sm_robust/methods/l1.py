@@ -2,18 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import Rows, known
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root, matrix_root
+from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals, weighted_gram
+from sm_robust.kernels.products import weighted_gram
 from sm_robust.kernels.select import median_size
-from sm_robust.methods.base import Method, Solution, exact_solution
+from sm_robust.methods.base import Deviance, Method, exact_solution
+from sm_robust.methods.rsquared import check_loss, quantile_rsquared
 from sm_robust.norms import Asymmetric
 from sm_robust.norms.losses import NORMAL_QUARTILE
 from sm_robust.scale.density import kernel_densities, off_basis, sparsity, window_densities
@@ -49,6 +51,7 @@ class L1(Method):
     default_cov_type = "sandwich"
     own_cov_types = ("sandwich", "iid", "ker")
     general_cov_types = ("HC0", "HC1", "cluster", "HAC", "bootstrap")
+    has_deviance = True
 
     def __post_init__(self) -> None:
         if not 0 < self.quantile < 1:
@@ -57,6 +60,10 @@ class L1(Method):
     @property
     def fitted_norm(self) -> RobustNorm:
         return Asymmetric(self.quantile)
+
+    @property
+    def norm_name(self) -> str:
+        return "absolute" if self.quantile == 0.5 else f"quantile {self.quantile:g}"
 
     def breakdown_point(self, n: int, p: int) -> float:
         return 0.0
@@ -70,7 +77,7 @@ class L1(Method):
         resid = vertex_residuals(problem, vertex.beta, vertex)
         whole = problem.uncut(resid, vertex.beta)
         objective = float(np.abs(whole).sum() + (2 * q - 1) * whole.sum())
-        details: dict[str, Any] = {"unique": vertex.unique}
+        details = Details(unique=vertex.unique)
         scale = residual_scale(resid, vertex)
         if scale == 0:
             return replace(
@@ -78,31 +85,41 @@ class L1(Method):
             )
         psi = np.where(resid > 0, q, (q - 1) * (resid < 0))
         slope = scale * window_densities(resid, problem.p, q)
+        scores = known(Scores(resid, absolute_weights(resid, scale), psi, slope))
         return Solution(
-            vertex.beta, scale, objective, resid, absolute_weights(resid, scale), psi, slope,
-            vertex.converged, vertex.pivots, details,
-        )  # fmt: skip
+            vertex.beta, scale, objective, scores, vertex.converged, vertex.pivots, details
+        )
+
+    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+        q, ones = self.quantile, problem.ones
+        center = np.quantile(problem.y / ones, q, weights=ones, method="inverted_cdf")
+        return quantile_rsquared(problem, solution, q, has_constant * center)
+
+    def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
+        q, solution = self.quantile, self.solve(problem, np.random.default_rng(0))
+        resid, _, _, slope = solution.scores(problem)
+        ratio = q * (1 - q) * solution.scale / scale / slope.mean()
+        return Deviance(check_loss(resid, q) / scale, ratio, resid)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """q (1 - q) A^-1 X'X A^-1, with A = sum(f x x'), where "iid" has one f for all."""
         q, x, ones = self.quantile, problem.columns, np.ones(problem.n)
+        resid, _, _, slope = solution.scores(problem)
         spread, root = math.sqrt(q * (1 - q)), inverse_root(x, ones)
         if cov_type == "iid":
-            return spread * sparsity(off_basis(solution.resid, problem.p), q) * root.T
+            return spread * sparsity(off_basis(resid, problem.p), q) * root.T
         ker = cov_type == "ker"
-        bread = inverse_root(
-            x, solution.scale * kernel_densities(solution.resid, q) if ker else solution.slope
-        )
+        bread = inverse_root(x, solution.scale * kernel_densities(resid, q) if ker else slope)
         meat = bread @ weighted_gram(x, ones) @ bread.T
         return spread * solution.scale * bread.T @ matrix_root(meat)
 
-    def notes(self, details: dict[str, Any]) -> list[str]:
-        return [] if details["unique"] else [NOT_UNIQUE]
+    def notes(self, details: Details) -> list[str]:
+        return [] if details.unique else [NOT_UNIQUE]
 
 
 def vertex_residuals(rows: Rows, beta: Array, vertex: Vertex | None) -> Array:
     """Residuals, with exact zeros for the rows that the fit passes through."""
-    resid = residuals(rows.columns, rows.y, beta)
+    resid = rows.residuals(beta)
     if vertex is not None:
         resid[np.abs(resid) <= 10 * rows.resolution] = resid[vertex.basis] = 0.0
     return resid

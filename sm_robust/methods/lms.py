@@ -7,14 +7,16 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import Rows, known
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root
+from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import interruptible
 from sm_robust.kernels.products import residuals
 from sm_robust.kernels.random import new_stream
-from sm_robust.methods.base import Method, Solution, exact_solution
+from sm_robust.methods.base import Method, exact_solution
 from sm_robust.search.funnel import lowest
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.lts import SquaresSearch
@@ -65,6 +67,7 @@ class LMS(Method):
     default_cov_type = "none"
     own_cov_types = ("none",)
     general_cov_types = ()
+    has_errors = has_influence = False
 
     @property
     def fitted_norm(self) -> RobustNorm:
@@ -91,12 +94,10 @@ class LMS(Method):
         # Rousseeuw and Leroy's (1987) factor for small samples.
         scale = width / ndtri((n + 1 + h) / (2 * n + 2)) * (1 + 5 / (n - p))
         weights = (np.abs(resid) <= CUT * scale).astype(float)
-        return Solution(beta, scale, width**2, resid, weights, weights * resid / scale, weights)
+        scores = Scores(resid, weights, weights * resid / scale, weights)
+        return Solution(beta, scale, width**2, known(scores))
 
-    def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
-        return np.full((problem.p, 1), np.nan)
-
-    def notes(self, details: dict[str, float]) -> list[str]:
+    def notes(self, details: Details) -> list[str]:
         return [
             "LMS has no normal limit, so it has no standard errors, tests or intervals. "
             "For those, use method='mm', or 'mallows', which starts from LMS."

@@ -7,12 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
+from sm_robust.core.design import known
 from sm_robust.core.distributions import truncation_factor
 from sm_robust.core.problem import Problem
+from sm_robust.core.solution import Scores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals
 from sm_robust.kernels.select import smallest_marks
-from sm_robust.methods.base import Method, Solution, exact_solution
+from sm_robust.methods.base import Method, exact_solution, reweighted
 from sm_robust.scale.corrections import lts_factor
 from sm_robust.search.funnel import Effort
 from sm_robust.search.lts import SquaresSearch, stacked
@@ -81,7 +82,7 @@ class LTS(Method):
         n, p = problem.n, problem.p
         h, fraction = checked_subset_size(self.h, n, p)
         raw = _lowest(problem, h, rng)
-        resid = residuals(problem.columns, problem.y, raw)
+        resid = problem.residuals(raw)
         weights = smallest_marks(resid * resid, h)
         objective = float((weights * resid) @ resid)
         if math.sqrt(objective / h) <= problem.resolution:
@@ -93,7 +94,7 @@ class LTS(Method):
         if self.reweight:
             weights = (np.abs(resid) <= CUT * scale).astype(float)
             beta = fit_subsets(problem.columns, problem.y, weights[None] > 0, raw)[0]
-            resid, kept = residuals(problem.columns, problem.y, beta), weights.sum()
+            resid, kept = problem.residuals(beta), weights.sum()
             scale = math.sqrt(
                 (weights * resid) @ resid / (kept - 1) * truncation_factor(kept / n, 1)
             )
@@ -102,10 +103,11 @@ class LTS(Method):
         share = KEPT if self.reweight else h / n
         naive = 1 / truncation_factor(share, 1) / share
         slope = weights * math.sqrt(naive / self._variance(h / n))
-        psi = weights * resid / scale
-        return Solution(
-            beta, scale, objective, resid, weights, psi, slope, other_betas={"raw": raw}
-        )
+        scores = known(Scores(resid, weights, weights * resid / scale, slope))
+        return Solution(beta, scale, objective, scores, start=raw)
+
+    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+        return super().rsquared(problem, reweighted(solution, self.fitted_norm), has_constant)
 
 
 def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
@@ -118,7 +120,7 @@ def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
     # For given slopes the best intercept can be found exactly.
     best, lowest = beta, math.inf
     while problem.shift is not None:
-        resid = residuals(problem.columns, problem.y, beta)
+        resid = problem.residuals(beta)
         ordered = np.sort(resid)
         window = ordered[least_variance_window(ordered, h) :][:h]
         squares = np.partition(resid * resid, h - 1)[:h]

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,16 +11,26 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import HuberT, RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import Rows
+from sm_robust.core.problem import Problem
+from sm_robust.core.solution import Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals
-from sm_robust.methods.base import Method, Solution, check_iterations, check_norm, m_solution
+from sm_robust.methods.base import Method, check_iterations, check_norm, m_solution
 from sm_robust.norms import efficiency
-from sm_robust.norms.losses import loss_of
+from sm_robust.norms.losses import AnyLoss, loss_of, rho_sums
 from sm_robust.scale import BisquareScale
 from sm_robust.scale.rules import FIXED, MAD, AnyRule, ScaleRule, proposal_2_rule, rescale
 from sm_robust.solvers.descent import Descent, Schedule, descend
 from sm_robust.solvers.least_squares import fit_subsets, least_squares
+
+# With several roots, Newton's method waits until a step is this few standard errors long.
+MOST_STEPS, NEWTON_BELOW = 2000, 1e-4
+
+# A response further out than this would swamp a start, which Huber's root does not depend on.
+GROSS = 1e4
+
+# A scale within so many resolutions may be falling to 0, on the rows within so many scales.
+VANISHING, CLOSING_IN = 1e4, 20
 
 
 @dataclass(frozen=True)
@@ -67,6 +77,7 @@ class M(Method):
 
     name = "M"
     objective_power = 0
+    has_deviance = may_lose_columns = True
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
@@ -100,18 +111,26 @@ class M(Method):
         return getattr(self.scale, "__name__", type(self.scale).__name__)
 
     @property
-    def scale_is_summed(self) -> bool:
-        """Whether a callable scale is one whose equation is known."""
-        return isinstance(self.scale, BisquareScale) or type(self.scale) is HuberScale
+    def is_summable(self) -> bool:
+        """A function of the residuals needs them all at once, unless its equation is known."""
+        known = isinstance(self.scale, BisquareScale) or type(self.scale) is HuberScale
+        return known or not callable(self.scale)
+
+    def for_other_columns(self) -> "M":
+        return replace(self, start_params=None)
 
     @property
     def _is_fixed(self) -> bool:
         return isinstance(self.scale, numbers.Real) or not self.update_scale
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        return m_solution(problem, self.norm, self.descent(problem, rng))
+        solution = m_solution(problem, self.norm, self._descent(problem))
+        if solution.exact_fit:
+            return solution
+        (objective,) = problem.design.sum(_objective, solution, loss_of(self.norm))
+        return replace(solution, objective=objective)
 
-    def descent(self, problem: Problem, rng: np.random.Generator) -> Descent:
+    def _descent(self, problem: Problem) -> Descent:
         given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale
         # Huber's equations have one root, so any start and any path will do.
         any_path = type(self.norm) is HuberT and self.maxiter is None
@@ -120,26 +139,27 @@ class M(Method):
         if given:
             scale = float(given) / problem.y_unit
         else:
-            resid = residuals(problem.columns, problem.y, beta)
-            scale = rescale(rule, resid, 1.0, problem.resolution, self.tol)
+            scale = rescale(rule, problem.design.residuals(beta), 1.0, problem.resolution, self.tol)
         end = Descent(beta, scale, 0, True)
         if scale > 0:
-            steps = 2000 if self.maxiter is None else max(self.maxiter - 1, 1)
-            schedule = Schedule(steps, self.tol, math.inf if any_path else 1e-4)
+            steps = MOST_STEPS if self.maxiter is None else max(self.maxiter - 1, 1)
+            schedule = Schedule(steps, self.tol, math.inf if any_path else NEWTON_BELOW)
             rule = ScaleRule(FIXED) if self._is_fixed else rule
             loss = loss_of(self.norm)
-            end = descend(problem, loss, rule, beta, scale, schedule, estimate_first=False)
-            unsettled = end.scale < 1e4 * problem.resolution or not (end.converged or self.maxiter)
-            if unsettled and end.scale > 0 and not self._is_fixed and problem.at_hand is problem:
+            end = descend(problem.design, loss, rule, beta, scale, schedule, estimate_first=False)
+            unsettled = end.scale < VANISHING * problem.resolution or not (
+                end.converged or self.maxiter
+            )
+            if unsettled and end.scale > 0 and not self._is_fixed:
                 end = _collapsed(problem, end)
         return end
 
     def _start(self, problem: Problem, any_start: bool) -> Array:
         if self.start_params is None:
             if any_start and problem.constant is not None:
-                rows = problem.at_hand
-                return least_squares(rows.columns, np.clip(rows.y, -1e4, 1e4))
-            return least_squares(problem.columns, problem.y)
+                tamed = np.clip(problem.y, -GROSS, GROSS)
+                return least_squares(problem.with_columns(problem.columns, problem.discrete, tamed))
+            return least_squares(problem.design)
         params = np.atleast_1d(np.asarray(self.start_params, dtype=float).squeeze())
         if params.shape != problem.units.shape or not np.isfinite(params).all():
             raise ValueError(f"start_params must hold {len(problem.units)} finite numbers.")
@@ -147,7 +167,7 @@ class M(Method):
 
     def _rule(self, problem: Problem) -> AnyRule:
         scale: Any = self.scale
-        df_resid = problem.n - problem.p
+        df_resid = problem.design.n - problem.p
         if isinstance(scale, BisquareScale):
             return scale.rule(df_resid)
         if type(scale) is HuberScale:
@@ -156,14 +176,18 @@ class M(Method):
             sizes = (df_resid, problem.n) if isinstance(scale, HuberScale) else ()
             return lambda resid: scale(*sizes, resid * problem.y_unit) / problem.y_unit
         if isinstance(scale, str) and scale.lower() == "huber":
-            return proposal_2_rule(1.345, df_resid)
+            return proposal_2_rule(HuberT().t, df_resid)
         return ScaleRule(MAD)
+
+
+def _objective(rows: Rows, solution: Solution, loss: AnyLoss) -> tuple[float]:
+    return (float(rho_sums(solution.resid(rows), loss, solution.scale)[0]),)
 
 
 def _collapsed(rows: Rows, end: Descent) -> Descent:
     """The exact fit that a falling scale is closing in on, however slowly, or else `end`."""
-    near = np.abs(residuals(rows.columns, rows.y, end.beta)) < 20 * end.scale
+    near = np.abs(rows.residuals(end.beta)) < CLOSING_IN * end.scale
     beta = fit_subsets(rows.columns, rows.y, near[None], end.beta)[0]
-    if np.abs(residuals(rows.columns, rows.y, beta)[near]).max(initial=0.0) > rows.resolution:
+    if np.abs(rows.residuals(beta)[near]).max(initial=0.0) > rows.resolution:
         return end
     return Descent(beta, 0.0, end.iterations, True)

@@ -3,19 +3,24 @@
 import math
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import ByRow, Design
+from sm_robust.core.problem import Problem
+from sm_robust.core.solution import Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Method, Solution, m_solution
-from sm_robust.methods.s import S, with_rivals
+from sm_robust.methods.base import Method, m_solution
+from sm_robust.methods.s import S
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import loss_of
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.solvers.descent import Descent, Schedule, descend
+
+# Reweighting defines which minimum the M-step reaches, so Newton's method waits until a step
+# moves the fitted values by less than this share of the scale.
+NEWTON_BELOW = 0.03
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,7 @@ class MM(Method):
     objective_power = 1
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
+    has_deviance = has_fast_bootstrap = is_summable = True
 
     def __post_init__(self) -> None:
         least = efficiency(self.start.fitted_norm)
@@ -88,29 +94,24 @@ class MM(Method):
         """The M-step's scale over the S-scale."""
         return math.sqrt(n / (n - p)) if self.small_sample else 1.0
 
-    def _m_step(self, rows: Rows, start: Descent) -> Descent:
+    def _m_step(self, design: Design, start: Descent) -> Descent:
         if start.scale == 0:
             return start
-        loss, rule, beta = loss_of(self.fitted_norm), ScaleRule(FIXED), start.beta
-        scale = start.scale * self.widening(rows.n, rows.p)
-        # Reweighting defines which local minimum this is, so Newton waits until it is near.
-        schedule = Schedule(self.maxiter, self.tol, 0.03 * math.sqrt(rows.at_hand.n))
-        end = descend(rows.at_hand, loss, rule, beta, scale, schedule)
-        if rows.at_hand is not rows:
-            end = descend(rows, loss, rule, end.beta, scale, Schedule(self.maxiter, self.tol))
+        loss, scale = loss_of(self.fitted_norm), start.scale * self.widening(design.n, design.p)
+        schedule = Schedule(self.maxiter, self.tol, NEWTON_BELOW * math.sqrt(design.n))
+        end = descend(design, loss, ScaleRule(FIXED), start.beta, scale, schedule)
         return Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
 
-    def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:
-        return self._m_step(problem, self.start.descent(problem, rng))
-
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        starts = self.start.minima(problem, rng)
-        end, *rivals = (self._m_step(problem, start) for start in starts)
-        widening = self.widening(problem.n, problem.p)
-        solution = m_solution(problem, self.fitted_norm, end, end.scale, widening, S=starts[0].beta)
-        return with_rivals(solution, problem, end, rivals)
+        starts, design = self.start.minima(problem, rng), problem.design
+        ends = [self._m_step(design, start) for start in starts]
+        solution = m_solution(problem, self.fitted_norm, ends[0], self.widening(design.n, design.p))
+        return self.start.completed(solution, problem, starts[0].beta, ends)
 
-    def notes(self, details: dict[str, Any]) -> list[str]:
+    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
+        return self.start.scale_scores(start, scale)
+
+    def notes(self, details: Details) -> list[str]:
         return self.start.notes(details)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:

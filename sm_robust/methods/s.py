@@ -1,33 +1,35 @@
 """The S-estimate: the regression with the lowest M-scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.core.problem import Problem, Rows
+from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
+from sm_robust.core.solution import Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.elsewhere import Elsewhere
-from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import (
+    ON_PLANE,
     Method,
-    Solution,
     check_iterations,
     check_norm,
     exact_solution,
     m_solution,
 )
 from sm_robust.norms import efficiency, tuned
-from sm_robust.norms.losses import AnyLoss, Loss, loss_of, terms
+from sm_robust.norms.losses import AnyLoss, Loss, loss_of, rho_sums, terms
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.funnel import Minima
 from sm_robust.search.rivals import is_rival
 from sm_robust.search.s import ScaleSearch
 from sm_robust.solvers.descent import Descent, Schedule, descend
+
+# A sample cannot rank minima whose scales are within this ratio, which is its noise.
+SAMPLE_NOISE = 1.03
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,7 @@ class S(Method):
     objective_power = 1
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
+    has_fast_bootstrap = is_summable = True
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
@@ -92,47 +95,59 @@ class S(Method):
         # Any bounded norm has its minima near the bisquare's, which is compiled.
         return loss, S(breakdown=self.breakdown)._search[1]
 
-    def minima(self, rows: Rows, rng: np.random.Generator) -> list[Descent]:
+    def minima(self, problem: Problem, rng: np.random.Generator) -> list[Descent]:
         """The lowest scale that the search finds, and then its rivals, fully converged."""
-        loss, search = self._search
-        minima, rivals = search.run(rows.at_hand, rng)
-        rule = s_scale_rule(loss, self.breakdown, rows.n - rows.p)
+        (loss, search), design = self._search, problem.design
+        minima, rivals = search.run(problem, rng)
+        rule = s_scale_rule(loss, self.breakdown, design.n - design.p)
         schedule = Schedule(self.maxiter, self.tol)
 
         def finished(some: Minima, count: int) -> list[Descent]:
             return [
-                descend(rows, loss, rule, some.points[k], some.scales[k] or 1.0, schedule)
+                descend(design, loss, rule, some.points[k], some.scales[k] or 1.0, schedule)
                 for k in range(count)
             ]
 
-        if isinstance(rows.y, Elsewhere):
-            # A sample cannot rank minima that are within its noise.
-            close = minima[minima.scales <= 1.03 * minima.scales[0]]
-            if len(close) > 1 and minima.scales[0] > 0:
-                totals = rows.y.rho_totals(loss, close.points, minima.scales[0])
-                close = close.take(totals.argsort(kind="stable"))
-            return finished(close, 1)
         # With an uncompiled norm, any of the minima may turn out lowest.
-        ends = finished(minima, 1 if search.loss is loss else len(minima))
-        return [min(ends, key=lambda end: end.scale), *finished(rivals, len(rivals))]
-
-    def descent(self, problem: Rows, rng: np.random.Generator) -> Descent:
-        return self.minima(problem, rng)[0]
+        count, least = 1 if search.loss is loss else len(minima), minima.scales[0]
+        if design is not problem and least > 0:
+            minima, count = minima[minima.scales <= SAMPLE_NOISE * least], 1
+            if len(minima) > 1:
+                totals = np.array(design.sum(_rho_totals, minima.points, loss, least))
+                minima = minima.take(totals.argsort(kind="stable"))
+        best = min(finished(minima, count), key=lambda end: end.scale)
+        return [best, *finished(rivals, len(rivals))]
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        best, *rivals = self.minima(problem, rng)
-        solution = m_solution(problem, self.fitted_norm, best, best.scale, S=best.beta)
-        off_plane = np.count_nonzero(np.abs(solution.resid) > 100 * problem.resolution)
-        if off_plane <= self.breakdown * (problem.n - problem.p):
+        best, *others = self.minima(problem, rng)
+        solution = m_solution(problem, self.fitted_norm, best)
+        off_plane = np.abs(solution.resid(problem)) > ON_PLANE * problem.resolution
+        if np.count_nonzero(off_plane) <= self.breakdown * (problem.n - problem.p):
             # The search took the largest root, but no row off the plane has any weight.
             return exact_solution(problem, best.beta)
-        return with_rivals(solution, problem, best, rivals)
+        return self.completed(solution, problem, best.beta, [best, *others])
 
-    def notes(self, details: dict[str, Any]) -> list[str]:
-        if not details.get("rival_ratios"):
+    def completed(
+        self, solution: Solution, problem: Problem, start: Array, ends: list[Descent]
+    ) -> Solution:
+        """The solution at the first of `ends`, with the S-fit behind it and with its rivals."""
+        if solution.exact_fit:
+            return solution
+        rivals = [other for other in ends[1:] if is_rival(problem, ends[0], other)]
+        return replace(
+            solution, start=start, scale_scores=self.scale_scores(start, solution.scale),
+            details=Details(tuple(rival.scale / solution.scale for rival in rivals)),
+            rivals=tuple(rival.beta for rival in rivals),
+        )  # fmt: skip
+
+    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
+        return ByRow(_scale_scores, start, loss_of(self.fitted_norm), scale)
+
+    def notes(self, details: Details) -> list[str]:
+        if not details.rival_ratios:
             return []
         return [
-            f"A clearly different fit has a scale {details['rival_ratios'][0]:.2f} times this "
+            f"A clearly different fit has a scale {details.rival_ratios[0]:.2f} times this "
             "one's. The data may hold two groups, and this fit may follow the wrong one. "
             "See `rivals`."
         ]
@@ -144,22 +159,23 @@ class S(Method):
         influence is A x psi(u) - a (chi(v) - b), where A = s (sum psi'(u) x x')^-1
         and a = A sum(x u psi'(u)) / sum(v chi'(v)).
         """
-        x, n, scale = problem.columns, problem.n, solution.scale
-        loss = loss_of(self.fitted_norm)
-        v = residuals(x, problem.y, solution.other_betas["S"]) / scale
-        chi, chi_weights, _ = terms(loss, v)
-        bread = scale * np.linalg.pinv((x * solution.slope) @ x.T, hermitian=True)
-        a = bread @ (x @ (solution.slope * solution.resid / scale)) / ((chi_weights * v) @ v)
-        scores = bread @ (x * solution.psi)
+        assert solution.scale_scores is not None
+        x, scale, (resid, _, psi, slope) = problem.columns, solution.scale, solution.scores(problem)
+        chi, chi_slope = solution.scale_scores(problem)
+        bread = scale * np.linalg.pinv((x * slope) @ x.T, hermitian=True)
+        a = bread @ (x @ (slope * resid / scale)) / chi_slope.sum()
+        scores = bread @ (x * psi)
         cross = np.outer(a, scores @ chi)
-        spread = chi @ chi - n * (self.breakdown * largest_rho(loss)) ** 2
+        mean = self.breakdown * largest_rho(loss_of(self.fitted_norm))
+        spread = chi @ chi - problem.n * mean**2
         return matrix_root(scores @ scores.T - cross - cross.T + spread * np.outer(a, a))
 
 
-def with_rivals(solution: Solution, rows: Rows, best: Descent, others: list[Descent]) -> Solution:
-    if solution.exact_fit:
-        return solution
-    rivals = [other for other in others if is_rival(rows, best, other)]
-    solution.details["rival_ratios"] = tuple(rival.scale / solution.scale for rival in rivals)
-    solution.other_betas.update({f"rival {k}": rival.beta for k, rival in enumerate(rivals)})
-    return solution
+def _scale_scores(rows: Rows, beta: Array, loss: AnyLoss, scale: float) -> ScaleScores:
+    v = rows.residuals(beta) / scale
+    chi, weights, _ = terms(loss, v)
+    return ScaleScores(chi, weights * v * v)
+
+
+def _rho_totals(rows: Rows, betas: Array, loss: AnyLoss, scale: float) -> tuple[float, ...]:
+    return tuple(rho_sums(rows.residuals(beta), loss, scale)[0] for beta in betas)

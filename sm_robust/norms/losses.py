@@ -5,6 +5,7 @@ families OUT_HUBER, ROCKE and PLATEAU.
 """
 
 import math
+from functools import singledispatch
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,13 +13,16 @@ from statsmodels.robust import norms
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import in_kernels, inner, kernel, leaf, spliced
-from sm_robust.kernels.elsewhere import Elsewhere
+from sm_robust.kernels.products import TILE
 from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 BISQUARE, HUBER, HAMPEL, ANDREWS, TRIMMED, ROCKE, PLATEAU = range(7)
 ASYMMETRIC, OUT_HUBER, LQQ, OPTIMAL = range(7, 11)
 
 NORMAL_QUARTILE = 0.6744897501960817
+
+# Norms written in NumPy overflow long before a double does, so they see no u beyond this.
+SAFE = 1e30
 
 Terms = tuple[float, float, float]
 
@@ -178,9 +182,8 @@ def fill_terms(
 def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
     """rho, the weight and psi' at resid / scale, as three rows."""
     if not isinstance(loss, Loss):
-        # Norms written in NumPy overflow long before a double does.
-        u = np.clip(resid, -1e30 * scale, 1e30 * scale) / scale
-        weight = loss.weights(u) * np.minimum(1.0, 1e30 * scale / np.maximum(np.abs(resid), scale))
+        u = np.clip(resid, -SAFE * scale, SAFE * scale) / scale
+        weight = loss.weights(u) * np.minimum(1.0, SAFE * scale / np.maximum(np.abs(resid), scale))
         return np.array([loss.rho(u), weight, loss.psi_deriv(u)], dtype=float)
     out = np.empty((3, len(resid)))
 
@@ -206,11 +209,11 @@ def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
 
 @kernel
 def _tabled_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
-    scratch = np.empty((3, min(len(resid), 512)))
+    scratch = np.empty((3, min(len(resid), TILE)))
     rho, weight, slope = scratch[0], scratch[1], scratch[2]
     total = moment = 0.0
-    for low in range(0, len(resid), 512):
-        tile = resid[low : low + 512]
+    for low in range(0, len(resid), TILE):
+        tile = resid[low : low + TILE]
         fill_terms(loss, tile, scale, rho, weight, slope)
         for i in range(len(tile)):
             total += rho[i]
@@ -218,11 +221,10 @@ def _tabled_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     return total, moment / scale / scale
 
 
-@in_kernels(lambda loss, resid, scale: _rho_sums(loss, resid, scale), as_leaf=True)
-def rho_sums(loss: AnyLoss, resid: Array, scale: float) -> tuple[Any, ...]:
+@in_kernels(lambda resid, loss, scale: _rho_sums(loss, resid, scale), as_leaf=True)
+@singledispatch
+def rho_sums(resid: Array, loss: AnyLoss, scale: float) -> tuple[Any, ...]:
     """The sums of rho(u) and of u psi(u), at u = resid / scale."""
-    if isinstance(resid, Elsewhere):
-        return resid.rho_sums(loss, scale)
     if isinstance(loss, Loss):
         return sum_blocks(lambda start, stop: _rho_sums(loss, resid[start:stop], scale), len(resid))
     rho, weight, _ = terms(loss, resid, scale)

@@ -1,17 +1,31 @@
 """The diagnostic panels of a regression, and several fits over one scatter."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.plots.drawing import GUIDE, label_points, legend, name_axes, new_figure, points
 
 
+class Results(Protocol):
+    """What the panels read of a fit's results."""
+
+    scale: float
+    leverage_limit: float
+    resid: Array
+    sresid: Array
+    weights: Array
+    fittedvalues: Array
+
+    def outlier_table(self, alpha: float) -> pd.DataFrame: ...
+
+
 def _panel(
-    fit: Any, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str]
+    fit: Results, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str]
 ) -> Any:
     """Draw y, by default the residuals, with the outliers marked and the farthest labelled."""
     ax = ax or new_figure()[1][0, 0]
@@ -31,17 +45,17 @@ def _panel(
     return ax
 
 
-def _residuals(fit: Any) -> Array:
+def _residuals(fit: Results) -> Array:
     return np.asarray(fit.sresid if fit.scale else fit.resid)
 
 
-def _ordinate(fit: Any) -> str:
+def _ordinate(fit: Results) -> str:
     return "Residual over scale" if fit.scale else "Residual"
 
 
-def outlier_map(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+def outlier_map(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
-    distances, limit = fit._regressor_distances
+    distances, limit = fit.outlier_table(alpha)["leverage"].to_numpy(), fit.leverage_limit
     if np.isinf(limit):
         names = ("Outliers (no continuous regressors)", "Case number", _ordinate(fit))
         return _panel(fit, ax, alpha, np.arange(1.0, len(distances) + 1), None, names).figure
@@ -51,23 +65,17 @@ def outlier_map(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
         ax.axhline(level, color=GUIDE, linestyle=":", linewidth=1)
     if distances.max() > 100 * limit:
         ax.set_xscale("symlog", linthresh=limit)
-    return _panel(
-        fit,
-        ax,
-        alpha,
-        distances,
-        None,
-        ("Outlier map", "Robust distance of the regressors", _ordinate(fit)),
-    ).figure
+    names = ("Outlier map", "Robust distance of the regressors", _ordinate(fit))
+    return _panel(fit, ax, alpha, distances, None, names).figure
 
 
-def residuals_vs_fitted(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+def residuals_vs_fitted(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against fitted values."""
     names = ("Residuals against fitted values", "Fitted value", _ordinate(fit))
     return _panel(fit, ax, alpha, np.asarray(fit.fittedvalues), None, names).figure
 
 
-def qq(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+def qq(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against normal quantiles, with the line that normal errors would follow."""
     u = _residuals(fit)
     quantiles = np.empty(len(u))
@@ -81,21 +89,15 @@ def qq(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
     ).figure
 
 
-def weights(fit: Any, ax: Any = None, alpha: float = 0.05) -> Any:
+def weights(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """The robustness weights, in the order of the rows."""
     values, ax = np.asarray(fit.weights), ax or new_figure()[1][0, 0]
     ax.set_ylim(-0.1, 1.05 * max(values.max(), 1.0))
-    return _panel(
-        fit,
-        ax,
-        alpha,
-        np.arange(1.0, len(values) + 1),
-        values,
-        ("Robustness weights", "Case number", "Weight"),
-    ).figure
+    names = ("Robustness weights", "Case number", "Weight")
+    return _panel(fit, ax, alpha, np.arange(1.0, len(values) + 1), values, names).figure
 
 
-def diagnostics(fit: Any, alpha: float = 0.05) -> Any:
+def diagnostics(fit: Results, alpha: float = 0.05) -> Any:
     """The four panels in one figure."""
     figure, axes = new_figure(2, 2, (4.6, 3.5))
     for panel, ax in zip((outlier_map, residuals_vs_fitted, qq, weights), axes.flat, strict=True):

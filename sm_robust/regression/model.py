@@ -1,9 +1,7 @@
 """The model class: statsmodels' RLM, with high-breakdown methods."""
 
 import dataclasses
-import inspect
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -13,20 +11,18 @@ import patsy
 from statsmodels.base.model import Model
 from statsmodels.robust import robust_linear_model as stock
 from statsmodels.robust.norms import RobustNorm
-from statsmodels.robust.scale import HuberScale
 
 from sm_robust import methods
 from sm_robust.core.problem import Problem
-from sm_robust.core.rank import inverse_root
-from sm_robust.inference.vcov import checked_cov_type, group_codes
-from sm_robust.inputs.formula import Design, callers_environment, from_formula
+from sm_robust.inference.vcov import group_codes
+from sm_robust.inputs.formula import FormulaDesign, callers_environment, from_formula
 from sm_robust.inputs.options import Seed
-from sm_robust.inputs.sample import Sample, from_arrays, refuse_size
+from sm_robust.inputs.sample import Sample, from_arrays
+from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import residuals
 from sm_robust.regression import storage
+from sm_robust.regression.fitting import Options, chosen_method, fit_options
 from sm_robust.regression.results import RLMResults
-from sm_robust.solvers.least_squares import least_squares
 
 
 class RLM(stock.RLM):
@@ -65,17 +61,10 @@ class RLM(stock.RLM):
     __module__ = "sm_robust"
 
     def __init__(
-        self,
-        endog: Any,
-        exog: Any,
-        M: RobustNorm | None = None,
-        missing: str = "none",
-        *,
+        self, endog: Any, exog: Any, M: RobustNorm | None = None, missing: str = "none", *,
         method: str | methods.Method | None = None,
-        var_weights: Any = None,
-        freq_weights: Any = None,
-        hasconst: bool | None = None,
-    ) -> None:
+        var_weights: Any = None, freq_weights: Any = None, hasconst: bool | None = None,
+    ) -> None:  # fmt: skip
         chosen = chosen_method(method, M)
         sample = from_arrays(
             endog, exog, missing, {"var_weights": var_weights, "freq_weights": freq_weights}
@@ -89,20 +78,12 @@ class RLM(stock.RLM):
 
     @classmethod
     def from_formula(
-        cls,
-        formula: str,
-        data: Any,
-        subset: Any = None,
-        drop_cols: Sequence[str] | None = None,
-        M: RobustNorm | None = None,
-        missing: str = "drop",
-        *,
-        method: str | methods.Method | None = None,
-        var_weights: Any = None,
-        freq_weights: Any = None,
-        hasconst: bool | None = None,
+        cls, formula: str, data: Any, subset: Any = None, drop_cols: Sequence[str] | None = None,
+        M: RobustNorm | None = None, missing: str = "drop", *,
+        method: str | methods.Method | None = None, var_weights: Any = None,
+        freq_weights: Any = None, hasconst: bool | None = None,
         eval_env: int | patsy.EvalEnvironment | None = None,
-    ) -> "RLM":
+    ) -> "RLM":  # fmt: skip
         """Make the model from a patsy formula and a pandas or Polars frame.
 
         Rows with missing values are dropped, and so are levels that have no rows.
@@ -121,7 +102,7 @@ class RLM(stock.RLM):
 
     @classmethod
     def from_sample(
-        cls, sample: Sample, design: Design | None, method: methods.Method,
+        cls, sample: Sample, design: FormulaDesign | None, method: methods.Method,
         given_index: pd.Index | None, hasconst: bool | None = None,
     ) -> "RLM":  # fmt: skip
         """Make the model from data that have been checked."""
@@ -131,12 +112,9 @@ class RLM(stock.RLM):
         return model
 
     def _attach(
-        self,
-        sample: Sample,
-        design: Design | None,
-        method: methods.Method,
+        self, sample: Sample, design: FormulaDesign | None, method: methods.Method,
         given_index: pd.Index | None,
-    ) -> None:
+    ) -> None:  # fmt: skip
         endog, exog = sample.y, sample.exog
         if sample.index is not None:
             endog = pd.Series(endog, sample.index, name=sample.y_name, copy=False)
@@ -166,13 +144,11 @@ class RLM(stock.RLM):
                 self.data.design_info = self.data.model_spec = terms
 
     def _count(self, hasconst: bool | None) -> None:
-        n, width = self.sample.nobs, self.sample.exog.shape[1]
-        refuse_size(n, width)
-        rank = self.problem.p
-        refuse_size(n, width, rank)
+        n, rank = self.problem.design.n, self.problem.p
         self.data.const_idx = self.problem.constant
-        has_constant = _spans_constant(self.problem) if hasconst is None else hasconst
-        self.k_constant = self.data.k_constant = int(has_constant)
+        if hasconst is None:
+            hasconst = self.problem.has_ones or self.problem.spans(self.problem.ones)
+        self.k_constant = self.data.k_constant = int(hasconst)
         self.nobs = float(n)
         self.df_resid = float(n - rank)
         self.df_model = float(rank - self.k_constant)
@@ -192,8 +168,13 @@ class RLM(stock.RLM):
     @cached_property
     def normalized_cov_params(self) -> Array:
         """(X'X)^-1, with the variance weights."""
-        root = inverse_root(self.problem.columns, np.ones(self.problem.n)).T
-        return self.problem.covariance(root / self.problem.y_unit)
+        return self.problem.covariance(self.problem.design.plain_root().T / self.problem.y_unit)
+
+    @property
+    def terms(self) -> Terms:
+        return Terms.of(
+            self.exog_names, self.data.const_idx, getattr(self.data, "design_info", None)
+        )
 
     @property
     def pinv_wexog(self) -> Array:
@@ -229,40 +210,24 @@ class RLM(stock.RLM):
         conv, init
             Accepted as in `sm.RLM.fit`. Every criterion has the same solution.
         """
-        if conv is not None and conv.lower() not in ("dev", "coefs", "weights", "sresid"):
-            raise ValueError(f"conv must be 'dev', 'coefs', 'weights' or 'sresid'; got {conv!r}.")
-        if cov is not None and cov_type is not None:
-            raise ValueError("cov and cov_type are one option. Give only one of them.")
-        method = with_options(
-            self.method, maxiter=maxiter, tol=tol, scale_est=self._scale_estimator(scale_est),
-            update_scale=update_scale, start_params=start_params, start_scale=start_scale,
+        options = fit_options(
+            self.method, self, maxiter, tol, scale_est, cov, update_scale, conv, start_params,
+            start_scale, cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t,
         )  # fmt: skip
-        cov_kwds = dict(cov_kwds or {})
-        cov_type = checked_cov_type(method, cov_type or cov, cov_kwds)
-        if cov_type == "cluster":
-            cov_kwds["groups"] = group_codes(
-                self.sample.matching(cov_kwds["groups"], self.given_index, "groups")
-            )
-        generator = np.random.default_rng(rng)
-        solution = method.solve(self.problem, generator)
-        results = RLMResults(self, method, solution, cov_type, cov_kwds, use_t, generator)
-        self.cov, self.scale, self.weights = cov_type, results.scale, results.weights
-        self.scale_est = results.fit_options["scale_est"]
-        for category, message in results.findings:
-            warnings.warn(message, category, stacklevel=2)
-        return stock.RLMResultsWrapper(results)
+        if "groups" in (kwds := options.vcov.kwds):
+            labels = self.sample.matching(kwds["groups"], self.given_index, "groups")
+            kwds["groups"] = group_codes(labels)
+        return self.fit_with(options, rng)
 
-    def _scale_estimator(self, scale_est: Any) -> Any:
-        """statsmodels' two kinds of scale function, as one function of the residuals."""
-        if not callable(scale_est) or isinstance(scale_est, HuberScale):
-            return scale_est
-        parameters = inspect.signature(scale_est).parameters.values()
-        takes_model = (
-            sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) > 1
+    def fit_with(self, options: Options, rng: Seed) -> stock.RLMResultsWrapper:
+        generator = np.random.default_rng(rng)
+        results = RLMResults(
+            self, options, options.method.solve(self.problem, generator), generator
         )
-        return _ScaleFunction(
-            scale_est, self if takes_model else None, np.sqrt(self.nobs / self.df_resid)
-        )
+        self.cov, self.scale, self.weights = results.cov_type, results.scale, results.weights
+        self.scale_est = options.method.scale_name
+        results.warn(stacklevel=4)
+        return stock.RLMResultsWrapper(results)
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.model_state(self)
@@ -271,59 +236,8 @@ class RLM(stock.RLM):
         storage.restore_model(self, state)
 
 
-@dataclasses.dataclass(frozen=True)
-class _ScaleFunction:
-    function: Callable[..., float]
-    model: RLM | None
-    correction: float
-
-    @property
-    def __name__(self) -> str:
-        return getattr(self.function, "__name__", type(self.function).__name__)
-
-    def __call__(self, resid: Array) -> float:
-        if self.model is None:
-            return self.function(resid) * self.correction
-        return self.function(self.model, resid)
-
-
-def chosen_method(method: str | methods.Method | None, norm: RobustNorm | None) -> methods.Method:
-    if norm is None:
-        return methods.resolve("mm" if method is None else method)
-    if method is None or (isinstance(method, str) and method.lower() == "m"):
-        return methods.M(norm)
-    raise ValueError(
-        "M= asks for an M-estimate, so it cannot go with this method. Give the norm to the "
-        "method instead, as in method=smr.methods.MM(norm=...)."
-    )
-
-
 def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:
     """The method, with its options by row cut down to the rows of the sample."""
     options = method.options_by_row()
     matched = {name: sample.matching(value, index, name) for name, value in options.items()}
     return dataclasses.replace(method, **matched) if matched else method
-
-
-def with_options(method: methods.Method, **keywords: Any) -> methods.Method:
-    """The method with those of statsmodels' `fit` keywords that were given."""
-    given = {name: value for name, value in keywords.items() if value is not None}
-    if not given:
-        return method
-    fields = {
-        "scale_est" if f.name == "scale" else f.name: f.name for f in dataclasses.fields(method)
-    }
-    if strangers := [name for name in given if name not in fields]:
-        raise ValueError(
-            f"{', '.join(strangers)} cannot apply to the {method.name} estimate. Leave it out, "
-            "or ask for statsmodels' estimate with method='m'."
-        )
-    return dataclasses.replace(method, **{fields[name]: value for name, value in given.items()})
-
-
-def _spans_constant(problem: Problem) -> bool:
-    if problem.constant is not None:
-        return True
-    ones = problem.ones
-    misses = residuals(problem.columns, ones, least_squares(problem.columns, ones))
-    return bool(np.abs(misses).max() < 1e-8)

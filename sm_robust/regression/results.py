@@ -1,5 +1,7 @@
 """The results class: statsmodels' RLMResults, for every method."""
 
+import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -7,27 +9,37 @@ import numpy as np
 import pandas as pd
 import patsy
 from statsmodels.base.model import LikelihoodModelResults
+from statsmodels.regression._prediction import PredictionResults
 from statsmodels.robust import robust_linear_model as stock
 
-from sm_robust.inference.prediction import prediction
-from sm_robust.inference.vcov import HUBER_COV_TYPES, covariance_root
+from sm_robust import plots
+from sm_robust.core.design import ByRow, Value
+from sm_robust.core.problem import Problem
+from sm_robust.core.solution import Solution, ratio
+from sm_robust.diagnostics import Influence, outliers
+from sm_robust.diagnostics.modified import Modifier
+from sm_robust.inference import selection
+from sm_robust.inference.bootstrap import Bootstrap, replicate_changes
+from sm_robust.inference.hypotheses import TestResult
+from sm_robust.inference.prediction import QuantilePrediction
+from sm_robust.inference.rivals import Rival, in_dispute
+from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
+from sm_robust.inputs.options import Seed
+from sm_robust.inputs.sample import Sample
 from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods import Method, Solution
+from sm_robust.methods.base import Fit
+from sm_robust.methods.boscovich import symmetry_pvalue
+from sm_robust.plots.residuals import plot_residual_array
 from sm_robust.regression import storage
-from sm_robust.regression.analysis import Analysis
-from sm_robust.regression.findings import Finding, findings_of
-from sm_robust.regression.forgetting import forget_rows
+from sm_robust.regression.fitting import Options, finish
 from sm_robust.regression.summary import summary, summary2
 
 if TYPE_CHECKING:
     from sm_robust.regression.model import RLM
 
-# A row whose weight is below this has no say in the fit.
-REJECTED = 1e-3
 
-
-class RLMResults(Analysis, stock.RLMResults):
+class RLMResults(stock.RLMResults):
     """A robust fit. It has all of statsmodels' `RLMResults`, and these besides.
 
     Attributes
@@ -52,63 +64,29 @@ class RLMResults(Analysis, stock.RLMResults):
     __module__ = "sm_robust"
 
     def __init__(
-        self, model: "RLM", method: Method, solution: Solution,
-        cov_type: str, cov_kwds: dict[str, Any], use_t: bool | None, rng: np.random.Generator,
-    ) -> None:  # fmt: skip
-        self._record(
-            model,
-            method,
-            solution.beta,
-            solution.scale,
-            solution.objective,
-            solution.converged,
-            solution.iterations,
-        )
-        self.solution, self.details = solution, solution.details
-        self.weights = model.sample.collapse(solution.weights)
-        self.n_rejected = int(np.count_nonzero(solution.weights < REJECTED))
-        root = covariance_root(model.problem, method, solution, cov_type, cov_kwds, rng)
-        self._record_covariance(root, cov_type, cov_kwds, use_t)
-        self.findings: list[Finding] = findings_of(self, solution)
-
-    def _record(
-        self,
-        model: "RLM",
-        method: Method,
-        beta: Array,
-        scale: float,
-        objective: float,
-        converged: bool,
-        iterations: int,
+        self, model: "RLM", options: Options, solution: Solution, rng: np.random.Generator
     ) -> None:
-        problem = model.problem
-        self._begin(model, problem.params(beta), scale * problem.y_unit)
-        self.method, self.converged, self.exact_fit = method, converged, scale == 0
-        self.objective = objective * problem.y_unit**method.objective_power
-        self.aliased = [model.exog_names[j] for j in np.flatnonzero(problem.aliased)]
-        self.fit_history = {"iteration": iterations, "params": [self.params], "scale": [self.scale]}
-
-    def _record_covariance(
-        self, root: Array, cov_type: str, cov_kwds: dict[str, Any], use_t: bool | None
-    ) -> None:
-        problem, method = self.model.problem, self.method
-        self.cov = self.cov_type = cov_type
-        self.cov_kwds, self.use_t = (
-            cov_kwds,
-            cov_type not in HUBER_COV_TYPES if use_t is None else use_t,
-        )
-        if cov_type == "cluster" and cov_kwds.get("df_correction") is not False:
-            self.df_resid_inference = float(cov_kwds["groups"].max(axis=0).min())
-        self.cov_root = problem.mapped_root(root)
-        self.cov_params_default = problem.covariance(root)
-        self.bse = problem.standard_errors(root)
-        norm = type(method.fitted_norm).__name__
+        problem, (method, vcov, use_t) = model.problem, options
+        params, bse, scale, root, n_rejected, findings = finish(problem, solution, options, rng)
+        self._begin(model, params, scale)
+        self.method, self.solution, self.details = method, solution, solution.details
+        self.bse, self.n_rejected, self.findings = bse, n_rejected, findings
+        self.converged, self.exact_fit = solution.converged, solution.exact_fit
+        self.objective = solution.objective * problem.y_unit**method.objective_power
+        self.aliased = problem.aliased_names
+        self.fit_history = {"iteration": solution.iterations, "params": [params], "scale": [scale]}
+        self.cov, self.cov_type, self.cov_kwds, self.use_t = vcov.name, vcov.name, vcov.kwds, use_t
+        self.cov_root, self.cov_params_default = problem.mapped_root(root), problem.covariance(root)
+        if vcov.df is not None:
+            self.df_resid_inference = vcov.df
         self.fit_options = {
-            "cov": cov_type,
-            "scale_est": method.scale_name,
-            "norm": norm,
-            "conv": "coefs",
-        }
+            "cov": vcov.name, "scale_est": method.scale_name,
+            "norm": type(method.fitted_norm).__name__, "conv": "coefs",
+        }  # fmt: skip
+
+    def warn(self, stacklevel: int) -> None:
+        for category, message in self.findings:
+            warnings.warn(message, category, stacklevel=stacklevel)
 
     def _begin(self, model: "RLM", params: Array, scale: float) -> None:
         # RLMResults' own constructor would compute statsmodels' covariance.
@@ -117,9 +95,33 @@ class RLMResults(Analysis, stock.RLMResults):
         self.df_model, self.df_resid, self.nobs = model.df_model, model.df_resid, model.nobs
         self._cache: dict[str, Any] = {}
 
-    # Plain attributes, in place of statsmodels' read-only ones.
+    # A plain attribute, in place of statsmodels' read-only one.
     bse: Array = None  # type: ignore[assignment]
-    weights: Array = None  # type: ignore[assignment]
+
+    @cached_property
+    def solution(self) -> Solution:
+        """The fit in the standard form of `model.problem`."""
+        return storage.restored_solution(self)
+
+    @property
+    def problem(self) -> Problem:
+        """The rows, for what needs only sums over them."""
+        return self.model.problem
+
+    @property
+    def fit(self) -> Fit:
+        """The fit with its rows, for what needs them in memory."""
+        return Fit(self.model.problem, self.method, self.solution)
+
+    @property
+    def sample(self) -> Sample:
+        return self.model.sample
+
+    def _labelled(self, values: Array) -> Any:
+        return self.model.data.wrap_output(self.sample.collapse(values), how="rows")
+
+    def _labels_where(self, marks: ByRow[np.ndarray]) -> pd.Index:
+        return self.sample.labels[self.sample.collapse(marks(self.problem))]
 
     @cached_property
     def normalized_cov_params(self) -> Array:
@@ -130,17 +132,20 @@ class RLMResults(Analysis, stock.RLMResults):
         return self.cov_params_default
 
     @cached_property
+    def weights(self) -> Array:
+        return self.sample.collapse(self.solution.weights(self.problem))
+
+    @cached_property
     def resid(self) -> Array:
         """y less the fitted values."""
-        problem = self.model.problem
-        resid = problem.uncut(self.solution.resid, self.solution.beta) * problem.resid_units
-        return self.model.sample.collapse(resid)
+        resid = self.solution.resid(self.problem)
+        return self.sample.collapse(self.problem.user_resid(resid, self.solution.beta))
 
     @cached_property
     def sresid(self) -> Array:
         """Residuals over their scale. In an exact fit they are 0 or infinite."""
         weights = 1.0 if self.model.var_weights is None else np.sqrt(self.model.var_weights)
-        return ratio(self.resid * weights, np.asarray(self.scale))
+        return ratio(self.resid * weights, self.scale)
 
     @cached_property
     def tvalues(self) -> Array:
@@ -184,9 +189,12 @@ class RLMResults(Analysis, stock.RLMResults):
 
     def cov_params(self, *args: Any, **kwargs: Any) -> Array:
         """The covariance of the coefficients, or of linear functions of them."""
-        if self.cov_type == "none":
-            raise ValueError(self.method.notes(self.details)[0])
+        self._require_errors()
         return super().cov_params(*args, **kwargs)
+
+    def _require_errors(self) -> None:
+        if not self.method.has_errors:
+            raise ValueError(self.method.notes(self.details)[0])
 
     def get_prediction(
         self, exog: Any = None, transform: bool = True, weights: Any = None, row_labels: Any = None
@@ -197,6 +205,7 @@ class RLMResults(Analysis, stock.RLMResults):
         scale^2 / `weights`. They are not meant to hold outliers.
         """
         model = self.model
+        self._require_errors()
         if exog is None:
             exog = model.problem.exog[model.sample.collapse(np.arange(model.problem.n))]
             labels = model.sample.labels
@@ -205,12 +214,17 @@ class RLMResults(Analysis, stock.RLMResults):
             exog = self._new_rows(exog, transform)
             labels = exog.index if isinstance(exog, pd.DataFrame) else None
             exog = as_rows(as_floats(exog, "exog"), len(self.params))
-        return prediction(
-            self,
-            exog,
-            1.0 if weights is None else weights,
-            labels if row_labels is None else row_labels,
-        )
+        if exog.shape[1] != len(self.params):
+            raise ValueError(
+                f"The new rows must have {len(self.params)} columns; got the shape {exog.shape}."
+            )
+        # The square root of the covariance keeps its digits where regressors have offsets.
+        variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
+        noise = self.scale**2 / np.asarray(1.0 if weights is None else weights, dtype=float)
+        return (PredictionResults if self.method.quantile == 0.5 else QuantilePrediction)(
+            exog @ self.params, variances, noise, getattr(self, "df_resid_inference", self.df_resid),
+            "t" if self.use_t else "norm", labels if row_labels is None else row_labels,
+        )  # fmt: skip
 
     @property
     def mse_resid(self) -> float:
@@ -231,6 +245,182 @@ class RLMResults(Analysis, stock.RLMResults):
         """The summary as data frames, in statsmodels' second format."""
         return summary2(self, yname, xname, title, alpha, float_format)
 
+    @cached_property
+    def _outlier_pvalues(self) -> ByRow[np.ndarray]:
+        return outliers.outlier_pvalues(self.problem, self.solution.resid, self.solution.scale)
+
+    @cached_property
+    def _leverage(self) -> tuple[ByRow[Array], float]:
+        return outliers.regressor_distances(self.problem)
+
+    @property
+    def leverage_limit(self) -> float:
+        return self._leverage[1]
+
+    def outlier_table(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The columns of `outliers()`, for every row."""
+        problem, sample = self.model.problem, self.sample
+        distances = sample.collapse(self._leverage[0](problem))
+        pvalues = sample.collapse(self._outlier_pvalues(problem))
+        return outliers.outlier_frame(
+            self.resid, self.weights, distances, pvalues, sample.labels, self.leverage_limit, alpha
+        )
+
+    def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
+        """The outlying rows, on the data's index.
+
+        Clean normal data give an empty list with probability 1 - alpha. The columns are
+        the residual, the robustness weight, the robust distance of the regressors
+        (`leverage`), the p-value adjusted for all rows, and the `kind`: "vertical outlier"
+        or "bad leverage". `good_leverage` adds the far rows that do follow the fit.
+        Where the data's index repeats, a column `position` counts the rows from 0.
+        """
+        table, index = self.outlier_table(alpha), self.model.given_index
+        positions = None if index is None or index.is_unique else self.sample.given_rows
+        return outliers.listed_rows(table, good_leverage, positions)
+
+    def get_influence(self) -> Influence:
+        """Leverages, Cook's distances and DFBETAS, as statsmodels' influence plots read them."""
+        return Influence(self)
+
+    def compare_ls(self) -> LeastSquaresComparison:
+        """This fit beside least squares, with a test of whether their slopes differ."""
+        return compare_ls(self.fit, self.params, self.bse, bool(self.k_constant))
+
+    @property
+    def rivals(self) -> list[Rival]:
+        """Clearly different MM or S solutions that the search met, lowest scale first."""
+        if self.exact_fit:
+            return []
+        rivals = []
+        for k, excess in enumerate(self._own(self.details.rival_ratios, "rivals", "MM and S")):
+            params = self.problem.params(self.solution.rivals[k])
+            lost, gained = (
+                self._labels_where(ByRow(in_dispute, self.solution, k, side)) for side in (0, 1)
+            )
+            params = self.model.data.wrap_output(params, how="columns")
+            rivals.append(Rival(params, excess * self.objective, gained, lost))
+        return rivals
+
+    def _own(self, detail: Value | None, name: str, owners: str) -> Value:
+        if detail is None:
+            kind = "an exact fit" if self.exact_fit else f"the {self.method.name} estimate"
+            raise AttributeError(f"{name} belongs to {owners} fits, and this is {kind}.")
+        return detail
+
+    def bootstrap(self, replicates: int | None = None, rng: Seed = 0) -> Bootstrap:
+        """Replicates of the coefficients, with their `bse` and percentile `conf_int()`.
+
+        MM and S use the fast and robust bootstrap, 2,000 times by default. The other
+        methods are refitted to 500 resamples of the rows.
+        """
+        fit = self.fit
+        betas = fit.solution.beta + replicate_changes(fit, replicates, np.random.default_rng(rng))
+        params = fit.problem.offset + betas @ fit.problem.basis.T * fit.problem.units
+        labelled = self.sample.index is not None
+        return Bootstrap(pd.DataFrame(params, columns=self.sample.names) if labelled else params)
+
+    @cached_property
+    def rsquared(self) -> float:
+        """The weighted R-squared of Renaud and Victoria-Feser (2010), as in R's `summary.lmrob`.
+
+        For L1 and Boscovich it is 1 less the objective's share of that of a constant alone.
+        """
+        if self.exact_fit:
+            return 1.0
+        return self.method.rsquared(self.problem, self.solution, bool(self.k_constant))
+
+    @property
+    def rsquared_adj(self) -> float:
+        return 1 - (1 - self.rsquared) * (self.nobs - self.k_constant) / self.df_resid
+
+    def rfpe(self, scale: float | None = None) -> float:
+        """Yohai's robust final prediction error: mean(rho) + (p / n) sum(psi^2) / sum(psi').
+
+        Lower is better. To compare models, give each the `scale` of the largest.
+        """
+        return selection.rfpe(self.fit, scale)
+
+    def compare_deviance(self, restricted: "RLMResults") -> TestResult:
+        """Test a nested fit by the rise in sum(rho) at this fit's scale.
+
+        In R: `anova(test = "Deviance")` of two `lmrob` fits. It takes the errors to be alike.
+        """
+        return selection.compare_deviance(self.fit, restricted.fit)
+
+    def drop1(self) -> pd.DataFrame:
+        """RFPE and the deviance test without each term that no interaction holds."""
+        return selection.drop1(self.fit, self.model.terms)
+
+    @property
+    def unique(self) -> bool:
+        """Whether an L1 or Boscovich fit is the only one that reaches its objective."""
+        return self._own(self.details.unique, "unique", "L1 and Boscovich")
+
+    @property
+    def multiplier(self) -> float:
+        """The lambda in sum(abs(r)) + lambda sum(r), of a Boscovich fit."""
+        return self._own(self.details.multiplier, "multiplier", "Boscovich")
+
+    @property
+    def leverage_weights(self) -> Any:
+        """The weights that a GM-estimate gave to the rows' regressors."""
+        self.model.require_rows()
+        weights = self.details.leverage_weights
+        return self._labelled(self._own(weights, "leverage_weights", "Mallows and Schweppe"))
+
+    def symmetry_test(self) -> TestResult:
+        """Test a Boscovich fit's errors for mean = median, by its multiplier."""
+        if (z := self.details.symmetry) is None:
+            raise ValueError(
+                "The symmetry test needs method='boscovich', and residuals that are not all 0."
+            )
+        return TestResult("the errors' mean is their median", z, symmetry_pvalue(z), "normal")
+
+    @property
+    def _modifier(self) -> Modifier:
+        return Modifier(self.fit, self.sample.repeat(self.resid), self.model.terms, self.k_constant)
+
+    def modified_terms(self) -> list[Any]:
+        """The terms that `modified_resid` chooses, in the order chosen."""
+        return self._modifier.chosen_terms()
+
+    def modified_resid(
+        self, terms: Sequence[Any] | str | None = None, standardized: bool = False
+    ) -> Any:
+        """Velilla's partially modified residuals, which show no trend along `terms`.
+
+        They are the least-squares residuals of this fit's residuals on a constant and
+        the terms. With no terms given, the most correlated is added while any
+        correlation exceeds 0.25. A series has the terms in `attrs["terms"]`.
+        `standardized` divides by 1.483 MAD(r) sqrt(1 - h).
+        """
+        terms = self._named(terms)
+        values = self._labelled(self._modifier.modified(terms, standardized))
+        if isinstance(values, pd.Series):
+            values.attrs["terms"] = terms
+        return values
+
+    def _named(self, terms: Sequence[Any] | str | None) -> list[Any]:
+        if terms is None:
+            return self.modified_terms()
+        return [terms] if isinstance(terms, str) else list(terms)
+
+    def plot_residuals(self, terms: Sequence[Any] | str | None = None) -> Any:
+        """A figure of least-squares, robust and modified residuals, with trend lines.
+
+        Each is drawn against the regressors (at most the four with the strongest
+        trends), the fitted values and the case number.
+        """
+        modifier, once = self._modifier, self.sample.collapse
+        kinds = {k: (once(u), once(f)) for k, (u, f) in modifier.kinds(self._named(terms)).items()}
+        regressors = {name: once(x) for name, x in modifier.regressors().items()}
+        return plot_residual_array(kinds, regressors, self.sample.labels)
+
+    def plot_diagnostics(self, alpha: float = 0.05) -> Any:
+        """One figure: the outlier map, residuals against fitted values, a QQ plot, the weights."""
+        return plots.diagnostics(self, alpha)
+
     def remove_data(self) -> None:
         """Drop everything that has a value for each row."""
         _ = self.normalized_cov_params, self.rsquared
@@ -238,21 +428,10 @@ class RLMResults(Analysis, stock.RLMResults):
         # statsmodels 0.14 blanks these too, though they need no rows.
         for name in ("tvalues", "pvalues"):
             self._cache.pop(name, None)
-        forget_rows(self)
-
-    @cached_property
-    def solution(self) -> Solution:
-        """The fit in the standard form of `model.problem`."""
-        return storage.restored_solution(self)
+        storage.remove_rows(self)
 
     def __getstate__(self) -> dict[str, Any]:
         return storage.results_state(self)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         storage.restore_results(self, state)
-
-
-def ratio(top: Array, bottom: Array) -> Array:
-    """top / bottom, where 0 / 0 is 0."""
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        return np.where((top == 0) & (bottom == 0), 0.0, top / bottom)

@@ -1,125 +1,167 @@
-"""What a saved fit holds: plain values in the user's units, under a format number.
-
-A pickle of a fit names only `sm_robust.RLM`, `sm_robust.RLMResults`, statsmodels'
-wrapper, norms and scales, NumPy's arrays and the user's own classes. Every later release
-must open it, so a change to these dictionaries needs a new number and a migration.
-"""
+"""What a saved fit holds, in the user's units, and what `remove_data` takes out of it."""
 
 import dataclasses
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 from statsmodels.robust.norms import RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust import exceptions, methods
-from sm_robust.inputs.formula import Design
+from sm_robust import exceptions, methods, storage
+from sm_robust.core.design import known
+from sm_robust.core.factors import Factor
+from sm_robust.core.solution import Details, Scores, Solution
+from sm_robust.inputs.formula import FormulaDesign
+from sm_robust.inputs.roles import Role
 from sm_robust.inputs.sample import Sample
-from sm_robust.methods import Method, Solution
-from sm_robust.regression.findings import Finding
-from sm_robust.storage import (
-    FORMAT,
-    check_format,
-    pack_index,
-    pack_namespace,
-    pack_values,
-    unpack_index,
-    unpack_namespace,
-    unpack_values,
-)
+from sm_robust.methods import Method
+from sm_robust.regression.fitting import Finding
+from sm_robust.storage import check_format, pack_index, unpack_index
 
+if TYPE_CHECKING:
+    from sm_robust.regression.model import RLM
+    from sm_robust.regression.results import RLMResults
+
+# These names are the format, with those of `Details` and of each method's options.
+_SAMPLE_FACTS = (
+    "y", "exog", "y_name", "names", "weights", "n_given", "positions", "n_missing", "n_zero_weight",
+)  # fmt: skip
 _MODEL_FACTS = ("k_constant", "nobs", "df_model", "df_resid")
 _RESULT_FACTS = (
     "objective", "converged", "exact_fit", "n_rejected", "aliased", "cov", "cov_type", "cov_kwds",
     "use_t", "cov_params_default", "bse", "normalized_cov_params", "fit_history", "fit_options",
-    "weights", "resid", "details", "cov_root", "rsquared",
+    "cov_root", "rsquared",
 )  # fmt: skip
 
 
-def model_state(model: Any) -> dict[str, Any]:
+def pack_sample(sample: Sample) -> dict[str, Any]:
+    state = {name: getattr(sample, name) for name in _SAMPLE_FACTS}
+    return state | {"index": pack_index(sample.index), "factors": [*map(tuple, sample.factors)]}
+
+
+def unpack_sample(state: dict[str, Any]) -> Sample:
+    """Format 1 has no factors, so they are guessed as for arrays."""
+    factors = tuple(Factor(*factor) for factor in state.get("factors", ()))
+    facts = {name: state[name] for name in _SAMPLE_FACTS}
+    return Sample(**facts, index=unpack_index(state["index"]), factors=factors)
+
+
+def pack_findings(findings: list[Finding]) -> list[tuple[str, str]]:
+    return [(finding.category.__name__, finding.message) for finding in findings]
+
+
+def unpack_findings(packed: list[tuple[str, str]]) -> list[Finding]:
+    return [Finding(getattr(exceptions, name), text) for name, text in packed]
+
+
+def model_state(model: "RLM") -> dict[str, Any]:
     sample, design = model.sample, model.design
     return {
-        "format": FORMAT,
-        "sample": vars(sample) | {"index": pack_index(sample.index)},
+        "format": storage.FORMAT,
+        "sample": pack_sample(sample),
         "given_index": None if sample.positions is None else pack_index(model.given_index),
         "design": design and _pack_design(design),
-        "method": _pack_method(model.method),
+        "method": pack_method(model.method),
         "const_idx": model.data.const_idx,
         **{name: getattr(model, name) for name in _MODEL_FACTS},
     }
 
 
-def restore_model(model: Any, state: dict[str, Any]) -> None:
+def restore_model(model: "RLM", state: dict[str, Any]) -> None:
     check_format(state)
-    sample = Sample(**state["sample"] | {"index": unpack_index(state["sample"]["index"])})
-    design = state["design"] and _unpack_design(state["design"])
+    sample, design = (
+        unpack_sample(state["sample"]),
+        state["design"] and _unpack_design(state["design"]),
+    )
     given_index = sample.index if sample.positions is None else unpack_index(state["given_index"])
-    model._attach(sample, design, _unpack_method(state["method"]), given_index)
+    model._attach(sample, design, unpack_method(state["method"]), given_index)
     vars(model).update({name: state[name] for name in _MODEL_FACTS})
     model.data.const_idx, model.data.k_constant = state["const_idx"], state["k_constant"]
     if len(sample.y) == 0:
         model.endog = model.exog = model.data.endog = model.data.exog = None
 
 
-def results_state(fit: Any, with_rows: bool = True) -> dict[str, Any]:
-    names = ("model", "params", "scale", *_RESULT_FACTS)
-    state = {
-        name: getattr(fit, name) if with_rows or name not in ("weights", "resid") else None
-        for name in names
-    }
-    return state | {
-        "format": FORMAT,
+def results_state(fit: "RLMResults") -> dict[str, Any]:
+    state = {name: getattr(fit, name) for name in ("model", "params", "scale", *_RESULT_FACTS)}
+    state |= {
+        "format": storage.FORMAT,
         "cov_kwds": {name: value for name, value in fit.cov_kwds.items() if not callable(value)},
-        "method": _pack_method(fit.method),
+        "method": pack_method(fit.method),
+        "details": fit.details._asdict(),
         "df_resid_inference": getattr(fit, "df_resid_inference", None),
-        "findings": [(finding.category.__name__, finding.message) for finding in fit.findings],
-        "solution": None if state["weights"] is None else _pack_solution(fit),
+        "findings": pack_findings(fit.findings),
     }
+    if fit.model.exog is None:
+        return state | {"weights": None, "resid": None, "solution": None}
+    problem, _, solution = fit.fit
+    scores = solution.scores(problem)
+    packed = {"weights": scores.weights, "psi": scores.psi, "slope": scores.slope}
+    packed["start"] = None if solution.start is None else problem.params(solution.start)
+    packed["rivals"] = [problem.params(beta) for beta in solution.rivals]
+    return state | {"weights": fit.weights, "resid": fit.resid, "solution": packed}
 
 
-def restore_results(fit: Any, state: dict[str, Any]) -> None:
-    check_format(state)
+def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
+    if check_format(state) == 1 and (packed := state["solution"]):
+        others = packed.pop("other_params")
+        packed["start"] = others.get("S", others.get("raw", others.get("start")))
+        packed["rivals"] = [params for name, params in others.items() if name.startswith("rival")]
     fit._begin(state["model"], state["params"], state["scale"])
-    for name in _RESULT_FACTS:
-        setattr(fit, name, state[name])
-    fit.method = _unpack_method(state["method"])
-    fit._stored_solution = state["solution"]
-    fit.findings = [Finding(getattr(exceptions, name), text) for name, text in state["findings"]]
+    vars(fit).update({name: state[name] for name in ("weights", "resid", *_RESULT_FACTS)})
+    fit.method = unpack_method(state["method"])
+    fit.details = Details(**{k: v for k, v in state["details"].items() if k in Details._fields})
+    fit.findings, fit._stored_solution = unpack_findings(state["findings"]), state["solution"]
     if state["df_resid_inference"] is not None:
         fit.df_resid_inference = state["df_resid_inference"]
     if fit.weights is None:
         fit.remove_data()
 
 
-def _pack_solution(fit: Any) -> dict[str, Any]:
-    solution, problem = fit.solution, fit.model.problem
-    return {
-        "weights": solution.weights,
-        "psi": solution.psi,
-        "slope": solution.slope,
-        "other_params": {name: problem.params(beta) for name, beta in solution.other_betas.items()},
-    }
-
-
-def restored_solution(fit: Any) -> Solution:
+def restored_solution(fit: "RLMResults") -> Solution:
     """The solution of a loaded fit, in whatever standard form this release uses."""
     problem, stored = fit.model.problem, fit._stored_solution
+    resid, scale = problem.standard_resid(fit.sample.repeat(fit.resid)), fit.scale / problem.y_unit
+    start = None if stored["start"] is None else problem.beta(stored["start"])
     return Solution(
-        problem.beta(fit.params),
-        fit.scale / problem.y_unit,
-        fit.objective / problem.y_unit**fit.method.objective_power,
-        problem.standard_resid(fit.model.sample.repeat(fit.resid)),
-        stored["weights"],
-        stored["psi"],
-        stored["slope"],
-        fit.converged,
-        fit.fit_history["iteration"],
-        fit.details,
-        {name: problem.beta(params) for name, params in stored["other_params"].items()},
-    )
+        problem.beta(fit.params), scale, fit.objective / problem.y_unit**fit.method.objective_power,
+        known(Scores(resid, stored["weights"], stored["psi"], stored["slope"])),
+        fit.converged, fit.fit_history["iteration"], fit.details,
+        start, tuple(map(problem.beta, stored["rivals"])),
+        None if start is None else fit.method.scale_scores(start, scale),
+    )  # fmt: skip
 
 
-def _pack_method(method: Method) -> dict[str, Any]:
+def remove_rows(fit: "RLMResults") -> None:
+    """Leave the fit and its model with what prediction and the summary need."""
+    for name in ("solution", "_outlier_pvalues", "_leverage"):
+        vars(fit).pop(name, None)
+    vars(fit).update(weights=None, resid=None, sresid=None, _stored_solution=None)
+    fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}
+    fit.details = fit.details._replace(leverage_weights=None)
+    by_row = {name: np.empty(0) for name in fit.method.options_by_row()}
+    fit.method = fit.model.method = dataclasses.replace(fit.method, **by_row)
+    remove_model_rows(fit.model)
+
+
+def remove_model_rows(model: "RLM") -> None:
+    sample, design = model.sample, model.design
+    vars(model).pop("problem", None)
+    vars(model).update(given_index=None, var_weights=None, freq_weights=None, endog=None, exog=None)
+    model.sample = dataclasses.replace(
+        sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
+        index=None if sample.index is None else pd.RangeIndex(0), factors=(),
+    )  # fmt: skip
+    # Splines and computed factors learn from the rows each time that they are loaded.
+    if design and not any(
+        design.roles[name] & {Role.STATEFUL, Role.LABEL} for name in design.frame
+    ):
+        bare = dataclasses.replace(design, frame=design.frame.iloc[:0].copy())
+        if bare.terms_for(sample.names) is not None:
+            model.design, model.data.frame = bare, bare.frame
+
+
+def pack_method(method: Method) -> dict[str, Any]:
     """A method by name and options. Of a function, only the name is kept."""
     options = {field.name: getattr(method, field.name) for field in dataclasses.fields(method)}
     if type(method) not in methods.BY_NAME.values():
@@ -129,13 +171,13 @@ def _pack_method(method: Method) -> dict[str, Any]:
 
 def _pack_option(value: Any) -> Any:
     if isinstance(value, Method):
-        return _pack_method(value)
+        return pack_method(value)
     if callable(value) and not isinstance(value, RobustNorm | HuberScale):
         return {"function": getattr(value, "__name__", "function")}
     return value
 
 
-def _unpack_method(packed: dict[str, Any]) -> Method:
+def unpack_method(packed: dict[str, Any]) -> Method:
     if "own" in packed:
         return packed["own"]
     options = {name: _unpack_option(value) for name, value in packed["options"].items()}
@@ -146,7 +188,7 @@ def _unpack_option(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     if "function" not in value:
-        return _unpack_method(value)
+        return unpack_method(value)
 
     def lost(*_: Any) -> float:
         raise ValueError(f"The function {value['function']} was not saved with the fit.")
@@ -155,18 +197,11 @@ def _unpack_option(value: Any) -> Any:
     return lost
 
 
-def _pack_design(design: Design) -> dict[str, Any]:
-    return {
-        "formula": design.formula,
-        "columns": {name: pack_values(column.array) for name, column in design.frame.items()},
-        "index": pack_index(design.frame.index),
-        "transforms": design.transforms,
-        **pack_namespace(design.namespace),
-    }
+def _pack_design(design: FormulaDesign) -> dict[str, Any]:
+    state = {"formula": design.formula, "transforms": design.transforms}
+    return state | storage.pack_frame(design.frame) | storage.pack_namespace(design.namespace)
 
 
-def _unpack_design(packed: dict[str, Any]) -> Design:
-    columns = {name: pd.Series(unpack_values(values)) for name, values in packed["columns"].items()}
-    index: Any = unpack_index(packed["index"])
-    frame = pd.DataFrame(columns, pd.RangeIndex(len(index))).set_axis(index)
-    return Design(packed["formula"], frame, unpack_namespace(packed), packed["transforms"])
+def _unpack_design(packed: dict[str, Any]) -> FormulaDesign:
+    frame, namespace = storage.unpack_frame(packed), storage.unpack_namespace(packed)
+    return FormulaDesign(packed["formula"], frame, namespace, packed["transforms"])

@@ -1,7 +1,7 @@
 """The tables that describe a fit."""
 
 import textwrap
-from typing import Any
+from typing import TYPE_CHECKING
 
 from statsmodels.iolib import summary as first_format
 from statsmodels.iolib import summary2 as second_format
@@ -9,25 +9,14 @@ from statsmodels.iolib.table import SimpleTable
 from statsmodels.iolib.tableformatting import fmt_params
 
 from sm_robust.markup import Summary, Summary2
-from sm_robust.norms import Asymmetric
-from sm_robust.norms.losses import COMPILED
+
+if TYPE_CHECKING:
+    from sm_robust.regression.results import RLMResults
 
 TITLE = "Robust Linear Model Regression Results"
 
 
-def _norm(norm: Any) -> str:
-    if isinstance(norm, Asymmetric) and norm.c == Asymmetric().c:
-        return "absolute" if norm.quantile == 0.5 else f"quantile {norm.quantile:g}"
-    family = COMPILED.get(type(norm))
-    tuning = (
-        f"({getattr(norm, family.constants[0]):.6g})"
-        if family and len(family.constants) == 1
-        else ""
-    )
-    return f"{type(getattr(norm, 'norm', norm)).__name__}{tuning}"
-
-
-def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
+def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
     method, n = fit.method, int(fit.nobs)
     p = n - int(fit.df_resid)
     efficiency = method.efficiency_at(n, p)
@@ -35,7 +24,7 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
         "Dep. Variable:": str(fit.model.endog_names if yname is None else yname),
         "Model:": "RLM",
         "Method:": method.name,
-        "Norm:": _norm(method.fitted_norm),
+        "Norm:": method.norm_name,
         "Scale Est.:": fit.fit_options["scale_est"],
         "Cov Type:": fit.cov_type,
         "Converged:": "yes" if fit.converged else "NO",
@@ -54,7 +43,7 @@ def _facts(fit: Any, yname: str | None) -> tuple[dict[str, str], dict[str, str]]
     return left, right
 
 
-def _notes(fit: Any) -> list[str]:
+def _notes(fit: "RLMResults") -> list[str]:
     sample, notes = fit.model.sample, [finding.message for finding in fit.findings]
     notes += fit.method.notes(fit.details)
     for count, reason in ((sample.n_missing, "missing values"), (sample.n_zero_weight, "weight 0")):
@@ -63,17 +52,17 @@ def _notes(fit: Any) -> list[str]:
     return [textwrap.fill(f"[{k}] {note}", 78) for k, note in enumerate(notes, 1)]
 
 
-def _names(fit: Any, xname: list[str] | None) -> list[str]:
+def _names(fit: "RLMResults", xname: list[str] | None) -> list[str]:
     return [str(name) for name in (fit.model.exog_names if xname is None else xname)]
 
 
 def summary(
-    fit: Any, yname: str | None, xname: list[str] | None, title: str | None, alpha: float
+    fit: "RLMResults", yname: str | None, xname: list[str] | None, title: str | None, alpha: float
 ) -> Summary:
     left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
     tables, labels = first_format.Summary(), {"yname": "", "xname": _names(fit, xname)}
     tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
-    if fit.cov_type == "none":
+    if not fit.method.has_errors:
         values = [[f"{value:.5g}"] for value in fit.params]
         tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
     else:
@@ -83,7 +72,7 @@ def summary(
 
 
 def summary2(
-    fit: Any, yname: str | None, xname: list[str] | None, title: str | None,
+    fit: "RLMResults", yname: str | None, xname: list[str] | None, title: str | None,
     alpha: float, float_format: str,
 ) -> Summary2:  # fmt: skip
     left, right = _facts(fit, yname)
@@ -93,7 +82,7 @@ def summary2(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
     tables.add_df(
-        params.iloc[:, :1] if fit.cov_type == "none" else params, float_format=float_format
+        params if fit.method.has_errors else params.iloc[:, :1], float_format=float_format
     )
     tables.add_title(title or TITLE)
     for note in _notes(fit):

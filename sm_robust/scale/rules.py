@@ -2,19 +2,25 @@
 
 import math
 from collections.abc import Callable
+from functools import singledispatch
 from typing import NamedTuple
 
 import numpy as np
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import in_kernels, interpreted, jitable, leaf
-from sm_robust.kernels.elsewhere import Elsewhere
 from sm_robust.kernels.select import median_size
 from sm_robust.norms.losses import BISQUARE, NORMAL_QUARTILE, TRIMMED, AnyLoss, Loss, rho_sums
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.ordered import expected_clipped_square
 
 FIXED, MAD, M_SCALE = range(3)
+
+# Newton's method has a scale in a few steps, unless there is none. Bisection needs the rest.
+USUAL_STEPS, MOST_STEPS = 4, 200
+
+# The longest step in log(scale), and the share within which sums of rho count as equal.
+LONGEST_STEP, EQUAL = 32.0, 1e-7
 
 
 class ScaleRule(NamedTuple):
@@ -44,9 +50,10 @@ def _beyond_here(resid: Array, size: float) -> tuple[int, float]:
 
 
 @in_kernels(interpreted(_beyond_here), as_leaf=True)
-def _beyond(resid: Array, size: float) -> tuple[int, float]:
+@singledispatch
+def beyond(resid: Array, size: float) -> tuple[int, float]:
     """How many residuals exceed a size, and the least of them."""
-    return resid.beyond(size) if isinstance(resid, Elsewhere) else _beyond_here(resid, size)
+    return _beyond_here(resid, size)
 
 
 @jitable
@@ -56,17 +63,16 @@ def solve_m_scale(
     """Newton's method on log(scale), kept inside a bracket. Zero for an exact fit."""
     low, high, reach = -math.inf, math.inf, 1.0
     log_scale, allowed = math.log(guess), rule.total / rule.bound
-    for attempt in range(200):
+    fewest = allowed - EQUAL if rule.edge else allowed + EQUAL
+    for attempt in range(MOST_STEPS):
         # With this few residuals off the plane, the equation has no positive root.
-        if attempt == 4 and _beyond(resid, resolution)[0] < allowed + (
-            -1e-7 if rule.edge else 1e-7
-        ):
+        if attempt == USUAL_STEPS and beyond(resid, resolution)[0] < fewest:
             return 0.0
-        total, moment = rho_sums(rule.loss, resid, math.exp(log_scale))
+        total, moment = rho_sums(resid, rule.loss, math.exp(log_scale))
         excess = total - rule.total
-        if rule.edge and moment + abs(excess) < 1e-7 * rule.total:
-            count, least = _beyond(resid, max(resolution, 1e-7 * math.exp(log_scale)))
-            if abs(count - allowed) < 1e-7:
+        if rule.edge and moment + abs(excess) < EQUAL * rule.total:
+            count, least = beyond(resid, max(resolution, EQUAL * math.exp(log_scale)))
+            if abs(count - allowed) < EQUAL:
                 return least / rule.edge
         if excess > 0:
             low = log_scale
@@ -78,7 +84,7 @@ def solve_m_scale(
                 return math.exp(log_scale + step)
         else:
             step = reach if excess > 0 else -reach
-            reach = min(2 * reach, 32.0)
+            reach = min(2 * reach, LONGEST_STEP)
         log_scale += step
         if not low < log_scale < high:
             log_scale = (low + high) / 2

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array, empty_columns
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import kernel

@@ -4,20 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
+from sm_robust.core.problem import Problem
+from sm_robust.core.solution import FAR, NEAR
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import FIRST, jitable, kernel
-from sm_robust.kernels.products import fill_residuals, residuals
+from sm_robust.kernels.products import fill_residuals
 from sm_robust.search.funnel import Minima
 from sm_robust.solvers.descent import Descent
-
-# A fit follows a row within the first of these many scales, and rejects it beyond the second.
-NEAR, FAR = 2.0, 4.685
 
 # A rival's scale is at most this many times the best. One that rejects rows which the
 # best follows gets more room: a tight cluster can more than halve the scale of a fit
 # that it has captured.
 NEARLY_EQUAL, RIVAL_RATIO = 1.25, 2.75
+
+# Rivals dispute at least this share of the rows, and this many: fewer may be chance.
+DISPUTED_SHARE, DISPUTED_ROWS = 0.1, 5
 
 
 @jitable
@@ -30,16 +32,9 @@ def contenders(rows: Rows, best: Minima, others: Minima, slack: float = 1.0) -> 
     """Those of `others` that dispute a tenth of the rows with the best fit, and at least five."""
     if len(others) == 0:
         return others
+    first = best.points[0], best.scales[0]
     return others.take(
-        _contending(
-            rows.columns,
-            rows.y,
-            best.points[0],
-            best.scales[0],
-            others.points,
-            others.scales,
-            slack,
-        )
+        _contending(rows.columns, rows.y, *first, others.points, others.scales, slack)
     )
 
 
@@ -59,11 +54,11 @@ def _contending(
                 lost, gained = disputed(abs(first[i]) / scale, abs(second[i]) / other)
                 count += lost | (gained & may_gain)
             places[found] = k
-            found += count >= 0.1 * n and count >= 5
+            found += count >= DISPUTED_SHARE * n and count >= DISPUTED_ROWS
     return places[:found]
 
 
-def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
+def is_rival(rows: Problem, best: Descent, other: Descent) -> bool:
     """Whether a finished fit is a contender that does more than give up one factor level."""
     first, second = (
         Minima(end.beta[None], np.array([end.scale]), np.ones(1)) for end in (best, other)
@@ -71,11 +66,10 @@ def is_rival(rows: Rows, best: Descent, other: Descent) -> bool:
     if len(contenders(rows, first, second)) == 0:
         return False
     lost, gained = disputed(
-        *(np.abs(residuals(rows.columns, rows.y, end.beta)) / end.scale for end in (best, other))
+        *(np.abs(rows.residuals(end.beta)) / end.scale for end in (best, other))
     )
-    dummies = [x for x in rows.columns[rows.discrete] if len(np.unique(x)) == 2]
-    if not dummies or not lost.any():
+    if not rows.factors or not lost.any():
         return True
     # Where each level has its own slope, a wild one loses that level's rows and no others.
-    level = (np.array(dummies)[:, lost.argmax()] == np.array(dummies).T).all(axis=1)
+    level = np.all([f.codes == f.codes[lost.argmax()] for f in rows.factors], axis=0)
     return bool(((lost | gained) & ~level).any() or 2 * lost.sum() <= level.sum())

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.kernels.arrays import Array

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.core.rank import cholesky_root, leverages
 from sm_robust.core.standardize import (
     FRAME_ROWS,

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import inner, kernel

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import batches
 from sm_robust.kernels.products import residuals

@@ -7,12 +7,12 @@ it is Newton's method, which is kept only where the objective falls as predicted
 
 import math
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
-from sm_robust.core.rank import precise_root
+from sm_robust.core.design import ByRow, Design, Rows
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import (
@@ -24,7 +24,7 @@ from sm_robust.kernels.compiled import (
     leaf,
     spliced,
 )
-from sm_robust.kernels.products import add_multiple, dot, residuals, residuals_into
+from sm_robust.kernels.products import add_multiple, dot, fill_residuals
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, rescale
 from sm_robust.solvers.equations import fill_equations, normal_equations
@@ -32,8 +32,31 @@ from sm_robust.solvers.equations import fill_equations, normal_equations
 # Beyond this many rows the interpreter's share is small, and NumPy's median is faster.
 COMPILED_ROWS = 4_000
 
-# Normal equations with a relative pivot below this are solved again in a better frame.
-DOUBTFUL_PIVOT = 1e-9
+# Below the first relative pivot Newton's Hessian counts as singular. Below the second,
+# reweighting's equations are doubtful too, and are solved again in better coordinates.
+SINGULAR_PIVOT, DOUBTFUL_PIVOT = 1e-8, 1e-9
+
+# A step's gain is its squared length in standard errors. Rounding hides a fall in the
+# objective below the first, and the step itself below the second.
+UNSEEN_GAIN, NO_GAIN = 1e-8, 1e-24
+
+# What rounding may cost a sum of rho, for each row and as a share of the sum.
+ROW_ERROR, SUM_ERROR = 1e-12, 1e-14
+
+# Newton's step is kept if the objective falls by this share of the gain; a parabola gives 1/2.
+ENOUGH_FALL = 0.3
+
+# A refused step adds this much damping, and half of it is as good as none.
+DAMPING = 0.2
+
+# A step this near the last one's length makes no progress. After so many, Newton is given up.
+STALLED, MOST_STALLS = 0.9, 12
+
+# The distance left is taken to be at most this many steps.
+SLOWEST = 1e3
+
+# The steps that a descent is charged for, in deciding whether one compiled call may take it.
+USUAL_STEPS = 100
 
 
 class Schedule(NamedTuple):
@@ -58,7 +81,7 @@ class Descent:
     converged: bool
 
 
-class Room(NamedTuple):
+class Workspace(NamedTuple):
     """A descent's arrays, made once: making them at each step would cost more than the step."""
 
     resid: Array
@@ -68,36 +91,38 @@ class Room(NamedTuple):
     vectors: Array
 
     @classmethod
-    def of(cls, n: int, p: int, table_rows: int) -> "Room":
-        return cls(
-            np.empty(n),
-            np.empty(n),
-            np.empty((3, table_rows)),
-            np.empty((p + 2, p + 2)),
-            np.empty((3, p)),
-        )
+    def of(cls, n: int, p: int) -> "Workspace":
+        sizes = n, n, (3, n), (p + 2, p + 2), (3, p)
+        return cls(*map(np.empty, sizes))
 
 
-def _equations_in_room(
-    columns: Array, loss: Loss, resid: Array, scale: float, damping: float, fresh: bool, room: Room
-) -> float:
+# In a kernel, the two steps that read the rows get (columns, y) in place of a design.
+def _dense_residuals(design: tuple[Array, Array], beta: Array, out: Array) -> Array:
+    fill_residuals(design[0], design[1], beta, FIRST, len(out), out)
+    return out
+
+
+@in_kernels(_dense_residuals, as_leaf=True)
+def _residuals(design: Design, beta: Array, out: Array) -> Array:
+    return design.residuals(beta)
+
+
+def _dense_equations(
+    design: tuple[Array, Array], loss: Loss, resid: Array,
+    scale: float, damping: float, fresh: bool, room: Workspace,
+) -> float:  # fmt: skip
     gram = room.gram[: len(room.gram) * fresh]
     return fill_equations(
-        columns, FIRST, loss, resid, scale, damping, room.table, gram, room.vectors[0]
+        design[0], FIRST, loss, resid, scale, damping, room.table, gram, room.vectors[0]
     )
 
 
-@in_kernels(_equations_in_room, as_leaf=True)
+@in_kernels(_dense_equations, as_leaf=True)
 def _set_equations(
-    columns: Array,
-    loss: AnyLoss,
-    resid: Array,
-    scale: float,
-    damping: float,
-    fresh: bool,
-    room: Room,
-) -> float:
-    gram, room.vectors[0], total = normal_equations(columns, loss, resid, scale, damping, fresh)
+    design: Design, loss: AnyLoss, resid: Array,
+    scale: float, damping: float, fresh: bool, room: Workspace,
+) -> float:  # fmt: skip
+    gram, room.vectors[0], total = normal_equations(resid, design, loss, scale, damping, fresh)
     if fresh:
         room.gram[: len(gram), : len(gram)] = gram
     return total
@@ -105,52 +130,52 @@ def _set_equations(
 
 @spliced
 def _descend(
-    columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule,
-    beta: Array, scale: float, estimate_first: bool, schedule: Schedule, room: Room,
+    design: Any, n: int, resolution: float, loss: AnyLoss, rule: AnyRule,
+    beta: Array, scale: float, estimate_first: bool, schedule: Schedule, room: Workspace,
 ) -> tuple[float, int, bool, float]:  # fmt: skip
     """Move `beta` in place. Returns the scale, the steps, convergence and the last pivot."""
     gradient, step, trial = room.vectors[0], room.vectors[1], room.vectors[2]
-    resid = residuals_into(columns, y, beta, room.resid)
+    resid = _residuals(design, beta, room.resid)
     spare = room.trial_resid
     if estimate_first:
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
     damping = 0.0 if schedule.newton_below == math.inf else 1.0
-    steps, setbacks, last_gain, pivot, settled = 0, 0, 0.0, 1.0, False
+    steps, stalls, last_gain, pivot, settled = 0, 0, 0.0, 1.0, False
     while scale > 0 and steps < schedule.maxiter:
         fresh = damping > 0 or not settled
-        total = _set_equations(columns, loss, resid, scale, damping, fresh, room)
+        total = _set_equations(design, loss, resid, scale, damping, fresh, room)
         if fresh:
             pivot = factorize(room.gram, len(beta))
-        if pivot < 1e-8 and damping < 1:
-            damping = min(1.0, 2 * damping + 0.2)
+        if pivot < SINGULAR_PIVOT and damping < 1:
+            damping = min(1.0, 2 * damping + DAMPING)
             continue
         gain = _take_step(room.gram, gradient, beta, scale, step, trial)
-        spare = residuals_into(columns, y, trial, spare)
+        spare = _residuals(design, trial, spare)
         noise = resolution / scale
-        if damping < 1 and gain > 1e-8 + 1e-12 * len(y) + noise:
-            fall = total - rho_sums(loss, spare, scale)[0]
+        if damping < 1 and gain > UNSEEN_GAIN + ROW_ERROR * n + noise:
+            fall = total - rho_sums(spare, loss, scale)[0]
             # A gross outlier's rho can drown the fall in rounding error.
-            if fall < 0.3 * gain - 1e-14 * total:
-                damping = min(1.0, 2 * damping + 0.2)
+            if fall < ENOUGH_FALL * gain - SUM_ERROR * total:
+                damping = min(1.0, 2 * damping + DAMPING)
                 continue
         add_multiple(beta, scale, step)
         resid, spare, steps = spare, resid, steps + 1
         scale = rescale(rule, resid, scale, resolution, schedule.tol)
         shrink = math.sqrt(gain / last_gain) if gain < last_gain else 1.0
-        left = math.sqrt(abs(gain)) * min(shrink / max(1 - shrink, 1e-3), 1e3)
+        left = math.sqrt(abs(gain)) * min(shrink / max(1 - shrink, 1 / SLOWEST), SLOWEST)
         # Past this, steps on doubtful equations are rounding. `descend` goes on with better ones.
-        drowned = pivot < DOUBTFUL_PIVOT and gain < 1e-9 and shrink > 0.9
-        if left < schedule.tol or gain < 1e-24 + noise * noise or drowned:
+        drowned = pivot < DOUBTFUL_PIVOT and gain < DOUBTFUL_PIVOT and shrink > STALLED
+        if left < schedule.tol or gain < NO_GAIN + noise * noise or drowned:
             return scale, steps, True, pivot
         # A scale that reacts to the fit, as the MAD does, can make full steps cycle.
-        setbacks += damping == 0 and shrink > 0.9
+        stalls += damping == 0 and shrink > STALLED
         last_gain = gain
         # So short a step leaves the Hessian as it was.
-        settled = damping == 0 and shrink < 0.5 and gain < 1e-8 * len(y)
-        if setbacks > 12:
+        settled = damping == 0 and shrink < 0.5 and gain < UNSEEN_GAIN * n
+        if stalls > MOST_STALLS:
             damping = 1.0
         elif gain < schedule.newton_below**2:
-            damping = damping / 4 if damping > 0.1 and damping < 1 else 0.0
+            damping = damping / 4 if damping > DAMPING / 2 and damping < 1 else 0.0
     return scale, steps, scale == 0, pivot
 
 
@@ -170,11 +195,12 @@ def _take_step(
 @leaf
 def _descend_each(
     columns: Array, y: Array, resolution: float, loss: AnyLoss, rule: AnyRule, betas: Array,
-    scale: float, estimate_first: bool, schedule: Schedule, room: Room, outcomes: Array,
+    scale: float, estimate_first: bool, schedule: Schedule, room: Workspace, outcomes: Array,
 ) -> None:  # fmt: skip
+    design = columns, y
     for k in range(len(betas)):
         end = _descend(
-            columns, y, resolution, loss, rule, betas[k], scale, estimate_first, schedule, room
+            design, len(y), resolution, loss, rule, betas[k], scale, estimate_first, schedule, room
         )
         outcomes[k, 0], outcomes[k, 1], outcomes[k, 2], outcomes[k, 3] = end
         # The next start's scale is found soonest from this one's.
@@ -183,20 +209,19 @@ def _descend_each(
 
 
 def _run(
-    rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array,
+    rows: Design, loss: AnyLoss, rule: AnyRule, betas: Array,
     scale: float, estimate_first: bool, schedule: Schedule,
 ) -> Array:  # fmt: skip
-    (count, p), n, here = betas.shape, len(rows.y), rows.at_hand is rows
-    work = min(schedule.maxiter, 100) * n * (p + 5) ** 2
+    (count, p), n, plan = betas.shape, rows.n, (scale, estimate_first, schedule)
+    work = min(schedule.maxiter, USUAL_STEPS) * n * (p + 5) ** 2
     compiles = isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
-    compiled = compiles and here and n <= COMPILED_ROWS and work <= CALL_WORK
+    if not (compiles and isinstance(rows, Rows) and n <= COMPILED_ROWS and work <= CALL_WORK):
+        one = partial(interpreted(_descend), rows, n, rows.resolution, loss, rule)
+        return np.array([one(beta, *plan, Workspace.of(0, p)) for beta in betas])
     given = rows.columns, rows.y, rows.resolution, loss, rule
-    plan = scale, estimate_first, schedule, Room.of(n * here, p, n * compiled)
-    if not compiled:
-        return np.array([interpreted(_descend)(*given, beta, *plan) for beta in betas])
-    outcomes = np.empty((count, 4))
+    room, outcomes = Workspace.of(n, p), np.empty((count, 4))
     for part in batches(count, work):
-        _descend_each(*given, betas[part], *plan, outcomes[part])
+        _descend_each(*given, betas[part], *plan, room, outcomes[part])
     return outcomes
 
 
@@ -208,19 +233,21 @@ def descend_each(
 
 
 def descend(
-    rows: Rows, loss: AnyLoss, rule: AnyRule, beta: Array, scale: float,
+    rows: Design, loss: AnyLoss, rule: AnyRule, beta: Array, scale: float,
     schedule: Schedule, *, estimate_first: bool = True,
 ) -> Descent:  # fmt: skip
     """Descend from one start, to full precision."""
     beta = beta.copy()
     outcome = _run(rows, loss, rule, beta[None], scale, estimate_first, schedule)
     scale, steps, converged, pivot = outcome.tolist()[0]
-    if pivot < DOUBTFUL_PIVOT and rows.at_hand is rows and scale > 0 and steps < schedule.maxiter:
+    if pivot < DOUBTFUL_PIVOT and scale > 0 and steps < schedule.maxiter:
         # A far leverage point with weight hides the other rows from the normal equations.
-        resid = residuals(rows.columns, rows.y, beta)
-        root = precise_root(rows.columns, terms(loss, resid, scale)[1])
-        whitened = rows.with_columns(root @ rows.columns, rows.discrete, resid)
-        changes = np.zeros((1, rows.p))
+        root = rows.precise_root(ByRow(_weights, beta, loss, scale))
+        whitened, changes = rows.transformed(root, beta), np.zeros((1, rows.p))
         scale, more, converged, _ = _run(whitened, loss, rule, changes, scale, False, schedule)[0]
         beta, steps = beta + changes[0] @ root, steps + more
     return Descent(beta, float(scale), int(steps), bool(converged))
+
+
+def _weights(rows: Rows, beta: Array, loss: AnyLoss, scale: float) -> Array:
+    return terms(loss, rows.residuals(beta), scale)[1]

@@ -1,12 +1,13 @@
 """The normal equations of one step on sum(rho(r / s))."""
 
+from functools import singledispatch
 from typing import Any
 
 import numpy as np
 
+from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import leaf, spliced
-from sm_robust.kernels.elsewhere import Elsewhere
 from sm_robust.kernels.products import fill_cross_products
 from sm_robust.kernels.threads import sum_blocks
 from sm_robust.norms.losses import AnyLoss, Loss, fill_terms, terms
@@ -35,12 +36,12 @@ def fill_equations(
     return total
 
 
+@singledispatch
 def normal_equations(
-    columns: Array, loss: AnyLoss, resid: Array, scale: float, damping: float, fresh: bool = True
+    resid: Array, rows: Rows, loss: AnyLoss, scale: float, damping: float, fresh: bool = True
 ) -> tuple[Any, ...]:
     """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
-    if isinstance(resid, Elsewhere):
-        return resid.normal_equations(loss, scale, damping)
+    columns = rows.columns
 
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
         part, p = resid[start:stop], len(columns)

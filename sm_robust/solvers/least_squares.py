@@ -4,27 +4,26 @@ import math
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
-from sm_robust.core.rank import inverse_root
+from sm_robust.core.design import Design, Rows, known, unit_weights
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import FIRST, batches, leaf
-from sm_robust.kernels.products import fill_cross_products, moments, residuals
+from sm_robust.kernels.products import fill_cross_products, residuals
 from sm_robust.norms.losses import HUBER, Loss
 from sm_robust.solvers.equations import normal_equations
 
 
-def least_squares(columns: Array, y: Array) -> Array:
-    gram, moment, _ = normal_equations(columns, Loss(HUBER, math.inf), y, 1.0, 1.0)
-    factorize(gram, len(columns))
+def least_squares(design: Design) -> Array:
+    resid, squares = design.residuals(np.zeros(design.p)), Loss(HUBER, math.inf)
+    gram, moment, _ = normal_equations(resid, design, squares, 1.0, 1.0)
+    factorize(gram, design.p)
     solve_in_place(gram, moment)
     return moment
 
 
-def precise_least_squares(rows: Rows) -> Array:
+def precise_least_squares(rows: Rows, values: Array) -> Array:
     """Least squares that keeps its digits beside a gross leverage point."""
-    root = inverse_root(rows.columns, np.ones(rows.n))
-    return (root @ moments(rows.columns, rows.y)) @ root
+    return rows.solve(unit_weights, known(values)).beta
 
 
 def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sm_robust.core.problem import Rows
+from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import replace_row
 from sm_robust.kernels.compiled import CALL_WORK, FIRST, kernel, leaf

@@ -1,7 +1,8 @@
 """The first two passes, which draw a sample that holds every level and spans the design."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import dask
 import numpy as np
@@ -9,25 +10,44 @@ import pandas as pd
 import patsy
 import patsy.builtins
 
-from sm_robust.distributed.partitions import Block, Partitions
+from sm_robust.core.problem import Problem
+from sm_robust.distributed.partitions import Partitions
 from sm_robust.inputs.roles import Role, described, needs_value, plain_column, roles_in
 from sm_robust.inputs.sample import MOST_COLUMNS, Sample
 from sm_robust.kernels.arrays import Array
 from sm_robust.search.sampling import LEVEL_ROWS, novelty, spanning_root
 
+# A search in memory reaches its last sample at about this size.
 SAMPLE_ROWS = 30_000
 
 # The search sees no other rows, so a level needs enough for its majority to be the true one.
 MOST_LEVEL_ROWS, LEVEL_ENTRIES = 300, 30_000_000
 
-# The most rows that join the sample because it has few like them.
-MOST_NOVEL = 600
+# The most rows that join the sample because it has few like them, and the leverage that says so.
+MOST_NOVEL, NOVEL = 600, 0.1
 
-LUCK = ("sm_robust", "luck")
+# Picks are merged so many at a time, which bounds a worker's memory.
+MERGED = 8
+
+# The column of random keys by which rows are drawn.
+KEY = ("sm_robust", "key")
+
+
+class Census(NamedTuple):
+    """Where each partition starts, the rows of weight 0, and whether the index may repeat."""
+
+    starts: Array
+    n_zero_weight: int
+    index_repeats: bool
+
+
+def _repeats(spans: tuple[Any, ...]) -> bool:
+    """Labels may repeat unless each partition has its own, in a range of its own."""
+    return None in spans or any(a[1] >= b[0] for a, b in pairwise(sorted(filter(None, spans))))
 
 
 @dataclass(frozen=True)
-class Survey:
+class Sampler:
     """Picks the rows of a frame that the search needs. Picking from picks gives the same rows."""
 
     formula: str
@@ -35,22 +55,27 @@ class Survey:
     weights: str | None
     seed: int
 
-    def run(self, parts: list[Any]) -> tuple[pd.DataFrame, int, int]:
-        """The rows picked, the number of all rows, and the number of weight 0."""
+    def run(self, parts: list[Any]) -> tuple[pd.DataFrame, Census]:
         picks = [dask.delayed(self._first)(part, k) for k, part in enumerate(parts)]
         while len(picks) > 1:
-            batches = (picks[low : low + 8] for low in range(0, len(picks), 8))
+            batches = (picks[low : low + MERGED] for low in range(0, len(picks), MERGED))
             picks = [dask.delayed(self._picked)(*batch) for batch in batches]
         rows, *counts = dask.compute(picks[0], *map(dask.delayed(self._counts), parts))
-        n_given, n_zero_weight = np.sum(counts, axis=0).tolist()
-        return rows.drop(columns=[LUCK]), n_given, n_zero_weight
+        lengths, zeros, spans = zip(*counts, strict=True)
+        return rows.drop(columns=[KEY]), Census(
+            np.cumsum([0, *lengths]), sum(zeros), _repeats(spans)
+        )
 
-    def _counts(self, frame: pd.DataFrame) -> tuple[int, int]:
-        return len(frame), 0 if self.weights is None else int((frame[self.weights] == 0).sum())
+    def _counts(self, frame: pd.DataFrame) -> tuple[int, int, tuple[Any, ...] | None]:
+        zeros = 0 if self.weights is None else int((frame[self.weights] == 0).sum())
+        index = frame.index
+        if not index.is_unique or index.hasnans or index.inferred_type.startswith("mixed"):
+            return len(frame), zeros, None
+        return len(frame), zeros, tuple(index.sort_values()[[0, -1]]) if len(frame) else ()
 
     def _first(self, frame: pd.DataFrame, number: int) -> pd.DataFrame:
         frame = frame.reset_index(drop=True)
-        frame[LUCK] = np.random.default_rng([self.seed, number]).random(len(frame))
+        frame[KEY] = np.random.default_rng([self.seed, number]).random(len(frame))
         frame = usable_rows(frame, self.formula, self.weights)
         computed = [factor for factor in self._factors() if not factor.isidentifier()]
         if computed and len(frame):
@@ -65,15 +90,15 @@ class Survey:
         )
         if len(frame) <= SAMPLE_ROWS:
             return frame
-        luck = frame[LUCK].to_numpy()
-        sampled = luck <= np.partition(luck, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1]
+        keys = frame[KEY].to_numpy()
+        sampled = keys <= np.partition(keys, SAMPLE_ROWS - 1)[SAMPLE_ROWS - 1]
         wanted, cells = sampled.copy(), self._cells(frame)
         levels = sum(int(codes.max()) for codes in cells) + 1
         size = np.clip(LEVEL_ENTRIES // levels**2, LEVEL_ROWS, MOST_LEVEL_ROWS)
         for codes in cells:
-            # A level's luckiest rows are in the sample already, unless it is rare.
+            # A level's first rows are in the sample already, unless it is rare.
             rare = np.flatnonzero(np.bincount(codes, sampled)[codes] < size)
-            ranks = pd.Series(luck[rare]).groupby(codes[rare]).rank()
+            ranks = pd.Series(keys[rare]).groupby(codes[rare]).rank()
             wanted[rare[ranks <= size]] = True
         return frame[wanted]
 
@@ -138,7 +163,7 @@ def _codes(value: Any) -> np.ndarray:
     column = pd.Series(_unboxed(value))
     if hasattr(value, "contrast") or column.dtype.kind not in "iuf":
         return pd.factorize(column, use_na_sentinel=False)[0]
-    return (column.to_numpy() != np.median(column.to_numpy()[:101])).astype(np.intp)
+    return (column.to_numpy() != np.median(column.to_numpy()[:SAMPLE_ROWS])).astype(np.intp)
 
 
 def completed(sample: Sample, partitions: Partitions) -> tuple[Sample, int]:
@@ -147,27 +172,26 @@ def completed(sample: Sample, partitions: Partitions) -> tuple[Sample, int]:
     Those are rows of a huge weight, or the few in which two columns differ.
     """
     weights = sample.weights.get("var_weights")
-    root = spanning_root(partitions.reader.frame.apply(sample.y, sample.exog, weights)[0])
-    counts, tables = zip(*partitions.map(_novel_rows, root), strict=True)
-    n, table = sum(counts), np.vstack(tables)
+    own = partitions.reader.template.for_rows(sample.y, sample.exog, weights, ())
+    counts, tables = zip(*partitions.map(_novel_rows, spanning_root(own.columns)), strict=True)
+    n, table = sum(counts), np.hstack(tables)
     if n == len(sample.y):
         return sample, n
-    _, y, own_weights, *exog = table[np.argsort(-table[:, 0], kind="stable")[:MOST_NOVEL]].T
+    _, y, own_weights, *rest = table[:, np.argsort(-table[0], kind="stable")[:MOST_NOVEL]]
+    exog, codes = rest[: len(sample.names)], np.array(rest[len(sample.names) :], np.intp)
+    pairs = zip(sample.factors, codes, strict=True)
     return replace(
-        sample,
-        y=np.append(sample.y, y),
-        exog=np.vstack([sample.exog, np.transpose(exog)]),
-        index=pd.RangeIndex(len(sample.y) + len(y)),
+        sample, y=np.append(sample.y, y), exog=np.vstack([sample.exog, np.transpose(exog)]),
+        index=pd.RangeIndex(len(sample.y) + len(y)), positions=None,
         weights={} if weights is None else {"var_weights": np.append(weights, own_weights)},
-        positions=None,
-    ), n
+        factors=tuple(f._replace(codes=np.append(f.codes, more)) for f, more in pairs),
+    ), n  # fmt: skip
 
 
-def _novel_rows(block: Block, root: Array) -> tuple[int, Array]:
-    sizes = novelty(block.columns, root)
-    novel = np.flatnonzero(sizes > 0.1)
+def _novel_rows(rows: Problem, root: Array) -> tuple[int, Array]:
+    sizes = novelty(rows.columns, root)
+    novel = np.flatnonzero(sizes > NOVEL)
     novel = novel[np.argsort(-sizes[novel], kind="stable")[:MOST_NOVEL]]
-    weights = np.ones(len(novel)) if block.weights is None else block.weights[novel]
-    return len(sizes), np.column_stack(
-        [sizes[novel], block.endog[novel], weights, block.exog[novel]]
-    )
+    weights = rows.ones if rows.var_weights is None else rows.var_weights
+    lines = (sizes, rows.endog, weights, *rows.exog.T, *(factor.codes for factor in rows.coded))
+    return rows.n, np.array([line[novel] for line in lines])

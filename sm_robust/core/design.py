@@ -1,0 +1,172 @@
+"""A design: the rows of a regression in standard form, wherever they are held.
+
+Estimators and inference reach all rows only through `Design.map`, which hands them to a
+function as dense blocks. So each sum is written once, and serves every kind of design.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sm_robust.core.rank import gram_root, precise_root, qr_factor
+from sm_robust.kernels.arrays import Array, Indices, Mask, take_rows
+from sm_robust.kernels.products import moments, residuals, squared_distances, weighted_gram
+
+Value = TypeVar("Value")
+
+
+class ByRow(Generic[Value]):
+    """`work(rows, *args)`, for whichever block of rows asks. The last answer is kept."""
+
+    def __init__(self, work: Callable[..., Value], *args: Any) -> None:
+        self.work, self.args = work, args
+        self._last: tuple[Rows, Value] | None = None
+
+    def __call__(self, rows: "Rows") -> Value:
+        if (last := self._last) is None or last[0] is not rows:
+            last = self._last = rows, self.work(rows, *self.args)
+        return last[1]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ByRow, (self.work, *self.args)
+
+
+def known(value: Value) -> ByRow[Value]:
+    """Values that were worked out for rows in memory, and hold for those alone."""
+    return ByRow(lambda _: value)
+
+
+# A value for each row of whichever block is given.
+Column = Callable[["Rows"], np.ndarray]
+
+
+class WeightedFit(NamedTuple):
+    """Least squares: T'T = (X'WX)^-1, the sums of w and w y^2, and that of w r^2."""
+
+    beta: Array
+    root: Array
+    weight: float
+    total: float
+    squares: float
+
+
+class Design(ABC):
+    """n rows of p well-conditioned columns, and a response.
+
+    A residual below `resolution` is rounding error.
+    """
+
+    resolution: float
+
+    @property
+    @abstractmethod
+    def n(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def p(self) -> int: ...
+
+    @abstractmethod
+    def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
+        """`work(rows, *args)` for each block of rows, in order."""
+
+    @abstractmethod
+    def residuals(self, beta: Array) -> Any:
+        """y - X beta: an array, or what gives the sums that `solvers.descent` asks of one."""
+
+    @abstractmethod
+    def transformed(self, root: Array, beta: Array) -> "Design":
+        """The columns multiplied by `root`, with the residuals from `beta` as the response."""
+
+    def sum(self, work: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
+        """Add up, place by place, the tuples that `work` returns for the blocks."""
+        parts = self.map(work, *args)
+        return parts[0] if len(parts) == 1 else tuple(map(sum, zip(*parts, strict=True)))
+
+    def precise_root(self, weights: Column) -> Array:
+        """T with T X'WX T' = I, by QR. Its rows are zero for columns that W leaves dependent."""
+        triangles = np.vstack(self.map(_triangle, weights))
+        return precise_root(triangles.T, np.ones(len(triangles)))
+
+    def plain_root(self) -> Array:
+        """T with T'T = (X'X)^-1."""
+        root = gram_root(self.sum(plain_gram)[0])
+        return self.precise_root(unit_weights) if root is None else root
+
+    def solve(self, weights: Column, values: Column) -> WeightedFit:
+        """The weighted regression of `values`. What the weights leave open is 0."""
+        gram, moment, weight, squares = self.sum(_cross_products, weights, values)
+        root = gram_root(gram)
+        root = self.precise_root(weights) if root is None else root
+        pull = root @ moment
+        return WeightedFit(pull @ root, root, weight, squares, squares - pull @ pull)
+
+    def leverages(self, root: Array) -> ByRow[Array]:
+        """x'(X'WX)^-1 x, given the `root` of a solve."""
+        return ByRow(_leverages, root)
+
+
+def _triangle(rows: "Rows", weights: Column) -> Array:
+    return qr_factor(rows.columns, weights(rows).astype(float, copy=False))
+
+
+def _cross_products(rows: "Rows", weights: Column, values: Column) -> tuple[Any, ...]:
+    w, y = weights(rows).astype(float, copy=False), values(rows)
+    weighted = w * y
+    return weighted_gram(rows.columns, w), moments(rows.columns, weighted), w.sum(), weighted @ y
+
+
+def _leverages(rows: "Rows", root: Array) -> Array:
+    return squared_distances(rows.columns, root)
+
+
+def unit_weights(rows: "Rows") -> Array:
+    return np.ones(rows.n)
+
+
+def plain_gram(rows: "Rows") -> tuple[Array]:
+    """X'X, as a sum."""
+    return (weighted_gram(rows.columns, np.ones(rows.n)),)
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Design):
+    """A dense design in memory.
+
+    `columns` is p x n. Those that `discrete` marks span the constant and the dummies.
+    """
+
+    columns: Array
+    y: Array
+    discrete: Mask
+    resolution: float
+
+    @property
+    def n(self) -> int:
+        return len(self.y)
+
+    @property
+    def p(self) -> int:
+        return len(self.columns)
+
+    @property
+    def has_dummies(self) -> bool:
+        return int(np.count_nonzero(self.discrete)) > 1
+
+    def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
+        return [work(self, *args)]
+
+    def residuals(self, beta: Array) -> Array:
+        return residuals(self.columns, self.y, beta)
+
+    def transformed(self, root: Array, beta: Array) -> "Rows":
+        return self.with_columns(root @ self.columns, self.discrete, self.residuals(beta))
+
+    def take(self, rows: Indices) -> "Rows":
+        return Rows(take_rows(self.columns, rows), self.y[rows], self.discrete, self.resolution)
+
+    def with_columns(self, columns: Array, discrete: Mask, y: Array | None = None) -> "Rows":
+        return Rows(columns, self.y if y is None else y, discrete, self.resolution)
