@@ -13,7 +13,7 @@ from benchmarks.recipes import shifted_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms
 from sm_robust import covariance
-from sm_robust.covariance.determinant import STRATEGIES
+from sm_robust.covariance.rocke_searches import STRATEGIES
 
 Estimator = Callable[..., covariance.CovarianceResults]
 

@@ -16,7 +16,7 @@ import sm_robust as smr
 from benchmarks import covariance_quality as quality
 from benchmarks.recipes import variables_data
 from sm_robust.covariance import hybrid, mcd, mve, s
-from sm_robust.covariance.determinant import STRATEGIES
+from sm_robust.covariance.rocke_searches import STRATEGIES
 from sm_robust.exceptions import ExactFitWarning
 from tests.support import CASES, case_data
 

@@ -8,6 +8,8 @@ import numpy as np
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
 from sm_robust.covariance import CovarianceResults
+from sm_robust.scale.corrections import small_sample_factor
+from sm_robust.search.subset_size import subset_size
 
 GROSS = 1e5
 
@@ -18,7 +20,9 @@ class CovarianceCheck:
     def __init__(self, result: CovarianceResults, peer: str) -> None:
         self.result = result
         self.report = Report(f"{result.method} estimate beside {peer}")
-        self.details: dict[str, Any] = result.options | result.scatter.estimate.details
+        self.estimate = result.scatter.estimate
+        # Reweighting is skipped, though asked for, if it would end on a hyperplane.
+        self.reweighted = not np.array_equal(self.estimate.root, self.estimate.raw_root)
         table = result.data.table
         self.centers = np.median(table, axis=0)
         deviations = np.abs(table - self.centers)
@@ -100,15 +104,16 @@ class CovarianceCheck:
 
 def _mcd(result: CovarianceResults) -> Report:
     comparison = CovarianceCheck(result, "covMcd")
-    details, n = comparison.details, result.nobs
+    n, p = comparison.x.shape
+    h, fraction = subset_size(result.options.get("h"), n, p)
     options = {
-        "h": details["h"],
-        "fraction": details["fraction"],
-        "factors": details["small_sample_factors"],
-        "reweight": details.get("reweight", True),
+        "h": h,
+        "fraction": fraction,
+        "factors": [small_sample_factor("mcd", stage, n, p, fraction) for stage in (False, True)],
+        "reweight": comparison.reweighted,
     }
     # covMcd cannot invert the covariance of a subset that holds gross values.
-    if details["h"] >= (n + comparison.x.shape[1] + 1) // 2 and comparison.limit == GROSS:
+    if h >= (n + p + 1) // 2 and comparison.limit == GROSS:
         own = comparison.ask("mcd_search", subsets=20_000 if n <= 200 else 1000, **options)
         comparison.rank(own, "covMcd")
         if (
@@ -124,14 +129,15 @@ def _mcd(result: CovarianceResults) -> Report:
 
 def _mve(result: CovarianceResults) -> Report:
     comparison = CovarianceCheck(result, "CovMve and cov.mve")
-    details, (n, p) = comparison.details, comparison.x.shape
-    every_class = details.get("ellipsoids", "all") == "all"
-    if p > 1 and details["h"] == (n + p + 1) // 2:
+    estimate, (n, p) = comparison.estimate, comparison.x.shape
+    h = subset_size(result.options.get("h"), n, p)[0]
+    every_class = result.options.get("ellipsoids", "all") == "all"
+    if p > 1 and h == (n + p + 1) // 2:
         for peer in ("CovMve", "cov.mve") if every_class else ():
-            comparison.rank(comparison.ask("mve_search", peer=peer, h=details["h"]), peer)
+            comparison.rank(comparison.ask("mve_search", peer=peer, h=h), peer)
     answer = comparison.ask(
-        "mve_from", h=details["h"], boundary=details["boundary"], smallest=every_class,
-        reweight=details.get("reweight", False), **comparison.ellipsoid(raw=True),
+        "mve_from", h=h, boundary=estimate.boundary, smallest=every_class,
+        reweight=comparison.reweighted, **comparison.ellipsoid(raw=True),
     )  # fmt: skip
     if every_class:
         # By duality, this is how far the log determinant can be from the least around the subset.
@@ -144,13 +150,13 @@ def _mve(result: CovarianceResults) -> Report:
 def _smooth(result: CovarianceResults) -> Report:
     peer = "CovMMest" if result.method == "MM" else "CovSest"
     comparison = CovarianceCheck(result, peer)
-    details, (n, p) = comparison.details, comparison.x.shape
+    given, (n, p) = result.options, comparison.x.shape
     options = {
-        "rocke": details.get("norm") == "rocke", "breakdown": details["breakdown"],
-        "rejection": details.get("rejection", 0.1), "efficiency": details.get("efficiency"),
-        "shape": details.get("of") != "location",
+        "rocke": given.get("norm") == "rocke", "breakdown": comparison.estimate.breakdown,
+        "rejection": given.get("rejection", 0.1), "efficiency": given.get("efficiency"),
+        "shape": given.get("of") != "location",
     }  # fmt: skip
-    if n > 2 * p + 1 and p > 1 and details["search"] != "start":
+    if n > 2 * p + 1 and p > 1 and result.search != "start":
         own = comparison.ask("smooth_search", **options)
         if comparison.rank(own, peer) and not comparison.report.better and own["ordinary"][0]:
             return comparison.finish(own, peer)

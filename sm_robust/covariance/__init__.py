@@ -1,7 +1,146 @@
 """Robust estimates of multivariate location and covariance."""
 
-from sm_robust.covariance.estimators import hybrid, mcd, mm, mve, s
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+# The functions below hide the modules of their names. Once loaded, no module takes its name back.
+from sm_robust.covariance.hybrid import Hybrid
 from sm_robust.covariance.leverage import leverage_weights
+from sm_robust.covariance.mcd import MCD
+from sm_robust.covariance.mve import MVE
 from sm_robust.covariance.results import CovarianceResults
+from sm_robust.covariance.s import MM, S
+from sm_robust.covariance.scatter import Estimator, estimate_scatter
+from sm_robust.inputs.options import Seed
+from sm_robust.inputs.variables import Variables, complete_rows
 
 __all__ = ["CovarianceResults", "hybrid", "leverage_weights", "mcd", "mm", "mve", "s"]
+
+
+def hybrid(
+    X: Any, *, search: str = Hybrid.search, starts: int | None = None, rng: Seed = 0
+) -> CovarianceResults:
+    """Rocke's hybrid, the estimator to use for finding outliers.
+
+    Starts come from the MCD's search and from projections. Each grows to a clean set by
+    exact tests. Of the sets that look normal, the tightest starts an M-estimate whose
+    weights fall from 1 to 0 between the 97.5% and the 99.99% distance. It minimises
+    nothing, so `objective` is the log determinant of its covariance. R has no such function.
+
+    `X`, `search`, `starts` and `rng` are as in `mcd`. A named search is the only start.
+
+    >>> import sm_robust as smr
+    >>> hbk = smr.datasets.load("hbk")[["x1", "x2", "x3"]]
+    >>> smr.covariance.hybrid(hbk).outliers().index.tolist()
+    [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]
+    """
+    return _fit(Hybrid(search=search, starts=starts), complete_rows(X), rng)
+
+
+def mcd(
+    X: Any, *, h: float | None = None, reweight: bool = MCD.reweight,
+    search: str = MCD.search, starts: int | None = None, rng: Seed = 0,
+) -> CovarianceResults:  # fmt: skip
+    """The minimum covariance determinant estimate (Rousseeuw 1985).
+
+    The mean and covariance of the h rows whose covariance has the least determinant,
+    the log of which is `objective`. In R: `robustbase::covMcd`.
+
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    h
+        The subset's size, or a fraction from 0.5 to 1.0. By default (n + p + 1) // 2.
+    reweight
+        Finish with the mean and covariance of the rows within the 97.5% distance.
+    search
+        "pooled", "exact", "concentration", "swap", "tabu", "annealing" or "genetic".
+    starts
+        The number of random starts, in place of the search's default.
+    rng
+        The seed or generator. The default is fixed.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> result = smr.covariance.mcd(smr.datasets.load("stars"))
+    >>> print(f"{result.correlation.loc['temperature', 'light']:.2f}")
+    0.65
+    """
+    return _fit(MCD(h, reweight, search=search, starts=starts), complete_rows(X), rng)
+
+
+def mve(
+    X: Any, *, h: float | None = None, ellipsoids: str = MVE.ellipsoids,
+    reweight: bool = MVE.reweight, search: str = MVE.search, starts: int | None = None,
+    rng: Seed = 0,
+) -> CovarianceResults:  # fmt: skip
+    """The minimum volume ellipsoid that holds h rows (Rousseeuw 1985).
+
+    `ellipsoids` is the class that is searched: "all"; "subsets", the covariances of any
+    subset; or "elemental", those of p + 1 rows, as in R's `MASS::cov.mve`. `objective` is
+    the log determinant with the boundary at distance 1. The covariance puts the boundary
+    at chi2_p(0.5) / (1 + 15 / (n - p))^2. The other options are as in `mcd`.
+
+    >>> import sm_robust as smr
+    >>> x = smr.datasets.load("salinity")[["lagged_salinity", "trend", "discharge"]]
+    >>> round(smr.covariance.mve(x).objective, 6)
+    5.618136
+    """
+    return _fit(MVE(h, ellipsoids, reweight, search=search, starts=starts), complete_rows(X), rng)
+
+
+def s(
+    X: Any, *, norm: str = S.norm, breakdown: float = S.breakdown, rejection: float = S.rejection,
+    search: str = S.search, starts: int | None = None, start: Sequence[int] | None = None,
+    rng: Seed = 0,
+) -> CovarianceResults:  # fmt: skip
+    """The S-estimate (Davies 1987): the least determinant with mean(rho(d)) = breakdown.
+
+    In R: `rrcov::CovSest`. Beyond about ten variables the "bisquare" rejects almost
+    nothing. "rocke", the translated biweight (Rocke 1996, in the form of Maronna, Martin
+    and Yohai 2006), gives weight 0 to a share `rejection` of normal rows in any dimension.
+
+    `start` holds the positions of rows to iterate from, in place of a search. The other
+    options are as in `mcd`.
+
+    >>> import sm_robust as smr
+    >>> smr.covariance.s(smr.datasets.load("stars")).location.round(2).tolist()
+    [4.42, 4.97]
+    """
+    estimator, data = S(norm, breakdown, rejection, search=search, starts=starts), complete_rows(X)
+    if start is not None:
+        if not np.isin(start, np.arange(len(data.table) + data.n_missing)).all():
+            raise ValueError("start must hold positions of rows of X, counted from 0.")
+        estimator = replace(estimator, start=np.isin(data.positions, start))
+    return _fit(estimator, data, rng)
+
+
+def mm(
+    X: Any, *, efficiency: float = MM.efficiency, of: str = MM.of, breakdown: float = MM.breakdown,
+    search: str = MM.search, starts: int | None = None, rng: Seed = 0,
+) -> CovarianceResults:  # fmt: skip
+    """The MM-estimate (Tatsuoka and Tyler 2000): a wider bisquare, from S and at its scale.
+
+    `efficiency` is that `of` the "shape" or of the "location", at the normal. Where the
+    S-estimate already has it, MM equals S. In R: `rrcov::CovMMest`.
+
+    >>> import sm_robust as smr
+    >>> smr.covariance.mm(smr.datasets.load("stars")).location.round(2).tolist()
+    [4.41, 4.94]
+    """
+    return _fit(MM(efficiency, of, breakdown, search=search, starts=starts), complete_rows(X), rng)
+
+
+def _fit(estimator: Estimator, data: Variables, rng: Seed) -> CovarianceResults:
+    scatter = estimate_scatter(data.table, estimator, np.random.default_rng(rng))
+    options = {name: value for name, value in vars(estimator).items() if name != "start"}
+    result = CovarianceResults(estimator.name, options, data, scatter)
+    for warning in result._warnings():
+        warnings.warn(warning, stacklevel=3)
+    return result

@@ -9,12 +9,13 @@ A flat ellipsoid has only its last row, which is the normal of its hyperplane.
 import math
 
 import numpy as np
-from scipy.linalg import solve_triangular
 
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.cholesky import factorize, invert_factor
 from sm_robust.kernels.compiled import jitable, kernel, leaf
-from sm_robust.kernels.products import weighted_gram
+from sm_robust.kernels.products import squared_distances, weighted_gram
+from sm_robust.kernels.select import smallest_marks
+from sm_robust.search.funnel import Minima
 
 # A variable that earlier ones leave less than this share of its mean square lies on a plane.
 FLAT = 1e-12
@@ -24,6 +25,20 @@ ON_PLANE = 1e-5
 
 # Beyond this mean square, a vanishing pivot comes from a gross outlier, not from a plane.
 GROSS = 1e7
+
+ROUNDING = 1e-12  # The share of a sum that its rounding errors can make up.
+PRECISE = 1e-9  # In standard form, a smaller difference or entry counts as none.
+TIE_DIGITS = 9  # Figures are rounded to PRECISE before ranking, so that noise breaks no tie.
+TINY = 1e-300  # Keeps zero out of logarithms and divisors.
+MOST_STEPS = 1000  # Ends a linearly converging iteration that has stalled.
+JITTER, MOST_JITTER = 2e-14, 1e-4  # Rounding per unit of condition; a cap, lest any step pass.
+
+
+class FlatError(Exception):
+    """So many rows lie on the hyperplane `normal @ z = 0` that the estimate is singular."""
+
+    def __init__(self, root: Array) -> None:
+        self.normal = root[-1] / np.linalg.norm(root[-1, 1:])
 
 
 @kernel
@@ -41,7 +56,7 @@ def root_of_gram(gram: Array, root: Array) -> float:
     factorize(gram, q)
     log_size, flat = 0.0, 0
     for j in range(1, q):
-        if gram[j, j] == 0 or gram[j, j] ** 2 * FLAT * (squares[j] + 1e-12 * count) > 1:
+        if gram[j, j] == 0 or gram[j, j] ** 2 * FLAT * (squares[j] + ROUNDING * count) > 1:
             flat, gram[j, j] = j, 1 / math.sqrt(count)
             break
         log_size -= math.log(gram[j, j] * math.sqrt(count))
@@ -74,14 +89,33 @@ def rounding(root: Array) -> float:
     least, most = math.inf, 0.0
     for j in range(1, len(root)):
         least, most = min(least, root[j, j]), max(most, root[j, j])
-    return min(2e-14 * (most / least) ** 2, 1e-4)
-
-
-def center_and_scatter(root: Array) -> tuple[Array, Array]:
-    factor = solve_triangular(root[1:, 1:], np.eye(len(root) - 1), lower=True, check_finite=False)
-    return -factor @ root[1:, 0], factor @ factor.T
+    return min(JITTER * (most / least) ** 2, MOST_JITTER)
 
 
 def log_determinant(root: Array) -> float:
     """Of the scatter matrix."""
     return float(-2 * np.log(np.diag(root)[1:]).sum())
+
+
+def best_root(minima: Minima) -> Array:
+    """The best ellipsoid that a search found, unless it is flat."""
+    if minima.scales[0] == 0:
+        raise FlatError(minima.points[0])
+    if not minima.scales[0] < np.inf:
+        raise ValueError(
+            "Every subset that the search tried holds values so far out that its covariance "
+            "cannot be computed. Replace codes for missing values with NaN."
+        )
+    return minima.points[0]
+
+
+def nearest(columns: Array, root: Array, h: int) -> Mask:
+    return smallest_marks(squared_distances(columns, root), h) > 0
+
+
+def sample_root(columns: Array, kept: Mask) -> Array:
+    """The ellipsoid of some rows' mean and unbiased covariance."""
+    root, size = fitted(columns, kept)
+    if size == 0:
+        raise FlatError(root)
+    return root * math.sqrt(1 - 1 / kept.sum())

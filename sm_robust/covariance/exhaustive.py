@@ -8,14 +8,16 @@ import math
 
 import numpy as np
 
-from sm_robust.covariance.ellipsoids import root_of_gram
-from sm_robust.covariance.enclosing import enclose
+from sm_robust.covariance.ellipsoids import PRECISE, root_of_gram
+from sm_robust.covariance.enclosing import CRUDE, enclose
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import kernel
+from sm_robust.kernels.products import squared_distances
 
 # The most subsets that an exact search accepts: n = 30 with half of the rows.
 MOST_SUBSETS = 160_000_000
-MOST_VARIABLES = 10
+MOST_VARIABLES = 10  # No branch can end before it holds p + 1 rows.
+NODES_PER_CALL = 50_000  # Python hears Ctrl-C only between compiled calls.
 
 
 def refuse_large(n: int, p: int, count: int, most: int = MOST_SUBSETS) -> None:
@@ -27,19 +29,15 @@ def refuse_large(n: int, p: int, count: int, most: int = MOST_SUBSETS) -> None:
         )
 
 
-def exact_subset(
-    columns: Array, marks: Array, distances: Array, scale: float, volume: bool
-) -> Array:
-    """The best subset, given a good one with its scale and its rows' distances."""
+def exact_subset(columns: Array, marks: Array, root: Array, scale: float, volume: bool) -> Array:
+    """The best subset, given a good one with its ellipsoid and its scale."""
     # Far rows go first, since branches that hold them end soonest.
-    order = np.argsort(-distances, kind="stable")
+    order = np.argsort(-squared_distances(columns, root), kind="stable")
     ordered = columns.take(order, axis=1)
     best = marks[order]
-    h = int(marks.sum())
-    q = len(columns)
+    h, q = int(marks.sum()), len(columns)
     grams, weights = np.zeros((h + 1, q, q)), np.zeros((h + 1, len(marks)))
     path, depth = np.zeros(h + 1, dtype=np.intp), 0
-    # Each call does a share of the work, so that Ctrl-C is heard.
     while depth >= 0 and scale > 0:
         depth, scale = _branch(ordered, volume, grams, weights, path, depth, scale, best)
     return best[np.argsort(order)]
@@ -53,7 +51,7 @@ def _branch(
     """Go on with a depth-first search. `path[d]` is the next row to try as the subset's d-th."""
     (q, n), h = columns.shape, len(path) - 1
     root, marks = np.zeros((q, q)), np.zeros(n)
-    for _ in range(50_000):
+    for _ in range(NODES_PER_CALL):
         row = path[depth]
         if row > n - h + depth:
             depth -= 1
@@ -66,7 +64,7 @@ def _branch(
                 grams[depth + 1, j, k] = grams[depth, j, k] + columns[j, row] * columns[k, row]
         size = root_of_gram(grams[depth + 1].copy(), root) if depth + 1 >= q else 0.0
         bound = size * math.sqrt(q - 1 if volume else (depth + 1) / h)
-        if bound >= scale * (1 - 1e-9):
+        if bound >= scale * (1 - PRECISE):
             continue
         for i in range(n):
             marks[i] = 0.0
@@ -77,9 +75,9 @@ def _branch(
             for i in range(n):
                 weights[depth + 1, i] = weights[depth, i] if inherited else marks[i] * (size > 0)
             if size > 0:
-                tol = 1e-9 if depth + 1 == h else 0.03
+                tol = PRECISE if depth + 1 == h else CRUDE
                 bound = enclose(columns, marks, weights[depth + 1], root, tol, scale)
-            if bound >= scale * (1 - 1e-9):
+            if bound >= scale * (1 - PRECISE):
                 continue
         if depth + 1 < h:
             depth += 1

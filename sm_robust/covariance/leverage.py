@@ -4,45 +4,43 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from numpy.random import Generator
 
 from sm_robust.core.distributions import chi2_quantile
 from sm_robust.core.standardize import centers_and_spreads, centers_and_units, standardized_columns
-from sm_robust.covariance.estimate import Estimate
 from sm_robust.covariance.exhaustive import MOST_SUBSETS
-from sm_robust.covariance.hybrid_estimator import solve_hybrid
-from sm_robust.covariance.standard import Scatter, estimate_scatter
-from sm_robust.covariance.subset_estimators import solve_mcd, solve_mve
+from sm_robust.covariance.hybrid import Hybrid
+from sm_robust.covariance.mcd import MCD
+from sm_robust.covariance.mve import MVE
+from sm_robust.covariance.scatter import Estimate, Scatter, estimate_scatter
 from sm_robust.inputs.options import Seed, check_choice
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.kernels.arrays import Array, Indices
 
-SOLVERS = {"mve": solve_mve, "mcd": solve_mcd, "hybrid": solve_hybrid}
-
+EXACT_ROWS, EXACT_VARIABLES = 40, 5  # Beyond these, the exact MVE is too slow for a default.
 
 # The squared size beyond which a row is drawn in, though the ellipsoid does not see it.
 UNSEEN = 100.0
 
 
+class _ExactIfSmall(MVE):
+    def solve(self, columns: Array, rng: Generator) -> Estimate:
+        p, n = len(columns) - 1, columns.shape[1]
+        small = p <= EXACT_VARIABLES and n <= EXACT_ROWS
+        exact = small and math.comb(n, (n + p + 1) // 2) <= MOST_SUBSETS
+        return MVE(search="exact").solve(columns, rng) if exact else super().solve(columns, rng)
+
+
+SOLVERS = {"mve": _ExactIfSmall(), "mcd": MCD(), "hybrid": Hybrid()}
+
+
 def regressor_scatter(
-    exog: Array, estimator: str, rng: np.random.Generator
+    exog: Array, estimator: str, rng: Generator
 ) -> tuple[Scatter, Indices] | None:
     """The robust scatter of the columns that can make leverage points, and their numbers."""
-    n = len(exog)
     kept = np.flatnonzero(~centers_and_spreads(exog)[2])
-
-    def solver(columns: Array, rows: Indices) -> Estimate:
-        p, m = len(columns) - 1, columns.shape[1]
-        small = (
-            estimator == "mve"
-            and p <= 5
-            and m <= 40
-            and math.comb(m, (m + p + 1) // 2) <= MOST_SUBSETS
-        )
-        return SOLVERS[estimator](columns, rng, search="exact" if small else "pooled")  # type: ignore[operator]
-
-    while 0 < len(kept) <= n - 2:
-        scatter = estimate_scatter(exog[:, kept], solver, rugged=estimator == "mve")
+    while 0 < len(kept) <= len(exog) - 2:
+        scatter = estimate_scatter(exog[:, kept], SOLVERS[estimator], rng)
         if not scatter.planes:
             return scatter, kept
         kept = kept[scatter.free]
@@ -58,7 +56,7 @@ def unseen_sizes(exog: Array, seen: Indices, var_weights: Array | None) -> Array
 
 
 def weights_from_distances(
-    exog: Array, estimator: str, rng: np.random.Generator, var_weights: Array | None = None
+    exog: Array, estimator: str, rng: Generator, var_weights: Array | None = None
 ) -> Array:
     found = regressor_scatter(exog, estimator, rng)
     weights = np.ones(len(exog))
@@ -85,4 +83,4 @@ def leverage_weights(X: Any, *, estimator: str = "mve", rng: Seed = 0) -> Any:
     check_choice("estimator", estimator, SOLVERS)
     data = complete_rows(X)
     weights = weights_from_distances(data.table, estimator, np.random.default_rng(rng))
-    return weights if data.index is None else pd.Series(weights, data.index, name="leverage weight")
+    return data.by_row(weights, "leverage weight")

@@ -3,21 +3,28 @@
 import textwrap
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
+from sm_robust import storage
 from sm_robust.core.distributions import chi2_quantile
-from sm_robust.covariance.standard import Scatter
-from sm_robust.covariance.trimming import adjusted_pvalues
+from sm_robust.covariance.ellipsoids import ROUNDING, TINY
+from sm_robust.covariance.outlier_tests import adjusted_pvalues
+from sm_robust.covariance.scatter import Estimate, Scatter
+from sm_robust.covariance.tuning import TYPICAL
+from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning
 from sm_robust.inputs.options import check_alpha
-from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
 from sm_robust.inputs.variables import Variables
 from sm_robust.kernels.arrays import Array
 from sm_robust.markup import SPACED, Summary
 from sm_robust.plots.covariance import plot_covariance
+
+MOST_CORRELATIONS = 8  # A summary's columns of them. More do not fit across a page.
+
+storage.stand_in("sm_robust.covariance.estimate.Estimate", "sm_robust.covariance.standard.Scatter")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,36 +42,27 @@ class CovarianceResults:
         reached the result.
     """
 
+    __module__ = "sm_robust.covariance"
+
     method: str
     options: dict[str, Any]
     data: Variables
     scatter: Scatter
 
-    def _by_row(self, values: np.ndarray, name: str) -> Any:
-        return values if self.data.index is None else pd.Series(values, self.data.index, name=name)
-
-    def _by_variable(self, values: Array) -> Any:
-        if self.data.index is None:
-            return values
-        names = self.data.names
-        return pd.Series(values, names) if values.ndim == 1 else pd.DataFrame(values, names, names)
-
-    def _moments(self, root: Array) -> tuple[Any, Any]:
-        location, scatter = self.scatter.moments(root)
-        spreads = self.scatter.spreads
+    def _moments(self, root: Array | None = None) -> tuple[Any, Any]:
+        (location, scatter), spreads = self.scatter.moments(root), self.scatter.spreads
         with np.errstate(over="ignore"):
-            return self._by_variable(location), self._by_variable(
-                spreads[:, None] * scatter * spreads
-            )
+            covariance = spreads[:, None] * scatter * spreads
+        return self.data.by_variable(location), self.data.by_variable(covariance)
 
     @cached_property
     def location(self) -> Any:
-        return self._moments(self.scatter.estimate.root)[0]
+        return self._moments()[0]
 
     @cached_property
     def covariance(self) -> Any:
         """Consistent for the covariance of normal data."""
-        return self._moments(self.scatter.estimate.root)[1]
+        return self._moments()[1]
 
     @property
     def raw_location(self) -> Any:
@@ -78,39 +76,40 @@ class CovarianceResults:
     @property
     def correlation(self) -> Any:
         """A variable that is constant in an exact fit has correlation 0 with the others."""
-        scatter = self.scatter.moments(self.scatter.estimate.root)[1]
+        scatter = self.scatter.moments()[1]
         sizes = np.sqrt(np.diag(scatter))
         sizes[sizes == 0] = 1.0
         correlation = scatter / sizes / sizes[:, None]
         np.fill_diagonal(correlation, 1.0)
-        return self._by_variable(correlation)
+        return self.data.by_variable(correlation)
 
     @cached_property
     def distances(self) -> Any:
         """Each row's Mahalanobis distance, not squared. Infinite off an exact fit's plane."""
-        return self._by_row(self.scatter.distances(self.data.table), "distance")
+        return self.data.by_row(self.scatter.distances(self.data.table), "distance")
 
     @property
     def classical_distances(self) -> Any:
         """The distances under the mean and covariance of all rows."""
         columns = self.scatter.columns(self.data.table)[1:]
         centered = columns - columns.mean(axis=1, keepdims=True)
-        centered /= np.abs(centered).max(axis=1, keepdims=True) + 1e-300
+        centered /= np.abs(centered).max(axis=1, keepdims=True) + TINY
         axes, sizes, _ = np.linalg.svd(centered.T, full_matrices=False)
-        leverages = (axes[:, sizes > 1e-12 * sizes[0]] ** 2).sum(axis=1)
-        return self._by_row(np.sqrt((self.nobs - 1) * leverages), "distance")
+        leverages = (axes[:, sizes > ROUNDING * sizes[0]] ** 2).sum(axis=1)
+        return self.data.by_row(np.sqrt((self.nobs - 1) * leverages), "distance")
 
     @property
     def support(self) -> Any:
         """The mask of the raw subset. In an exact fit, of the rows on the hyperplane."""
         if self.exact_fit:
-            return self._by_row(np.isfinite(np.asarray(self.distances)), "support")
-        return self._by_row(self.scatter.estimate.support, "support")
+            return self.data.by_row(np.isfinite(np.asarray(self.distances)), "support")
+        return self.data.by_row(self.scatter.estimate.support, "support")
 
     @property
     def objective(self) -> float:
         """The log determinant that the method minimised, or minus infinity in an exact fit."""
-        return self.scatter.objective
+        units = 2 * float(np.log(self.scatter.spreads).sum())
+        return -np.inf if self.exact_fit else self.scatter.estimate.objective + units
 
     @property
     def exact_fit(self) -> bool:
@@ -121,12 +120,8 @@ class CovarianceResults:
         """In an exact fit, (a, b) such that a'x + b = 0 for most rows. Otherwise None."""
         if not self.exact_fit:
             return None
-        equation = self.scatter.hyperplanes()[0]
-        return (
-            equation
-            if self.data.index is None
-            else pd.Series(equation, [*self.data.names, "const"])
-        )
+        equation, names = self.scatter.hyperplanes()[0], [*self.data.names, "const"]
+        return equation if self.data.index is None else pd.Series(equation, names)
 
     @property
     def converged(self) -> bool:
@@ -134,7 +129,7 @@ class CovarianceResults:
 
     @property
     def search(self) -> str:
-        return self.scatter.estimate.details.get("search", self.options["search"])
+        return self.scatter.estimate.search or self.options["search"]
 
     @property
     def n_hits(self) -> int:
@@ -151,24 +146,11 @@ class CovarianceResults:
 
     def mahalanobis(self, X: Any) -> Any:
         """The distances of new rows, not squared. A row with a missing value gets NaN."""
-        X, names = from_polars(X), self.data.names
-        if isinstance(X, pd.Series) and len(names) > 1:
-            X = X.to_frame().T
-        X = X if self.data.index is None else in_order(X, names)
-        table = as_rows(as_floats(X, "X"), len(names))
-        if table.ndim != 2 or table.shape[1] != len(names):
-            raise ValueError(
-                f"The new rows must have {len(names)} columns; got the shape {table.shape}."
-            )
+        table, index = self.data.new_rows(X)
         gaps = np.isnan(table).any(axis=1)
-        distances = np.where(
-            gaps, np.nan, self.scatter.distances(np.where(gaps[:, None], 0.0, table))
-        )
-        return (
-            pd.Series(distances, X.index, name="distance")
-            if isinstance(X, pd.Series | pd.DataFrame)
-            else distances
-        )
+        distances = self.scatter.distances(np.where(gaps[:, None], 0.0, table))
+        distances[gaps] = np.nan
+        return distances if index is None else pd.Series(distances, index, name="distance")
 
     def pvalues(self, alpha: float = 0.05) -> Any:
         """Each row's p-value, adjusted for all n tests, as `outliers(alpha)` uses it."""
@@ -178,9 +160,9 @@ class CovarianceResults:
         adjusted = on_plane.astype(float)
         if p > 0:
             columns = self.scatter.free_columns(self.scatter.columns(self.data.table[on_plane]))
-            kept = (distances**2 <= chi2_quantile(0.975, p)) | self.scatter.estimate.support
+            kept = (distances**2 <= chi2_quantile(TYPICAL, p)) | self.scatter.estimate.support
             adjusted[on_plane] = adjusted_pvalues(columns, kept[on_plane], alpha)
-        return self._by_row(adjusted, "pvalue")
+        return self.data.by_row(adjusted, "pvalue")
 
     def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
         """The outlying rows, with their distances and adjusted p-values.
@@ -196,56 +178,44 @@ class CovarianceResults:
     @property
     def notes(self) -> list[str]:
         """What a user must be told."""
-        notes = []
+        return [str(warning) for warning in self._warnings()]
+
+    def _warnings(self) -> list[Warning]:
+        found: list[Warning] = []
         if self.exact_fit:
-            planes = " and ".join(
-                _equation(row, self.data.names) for row in self.scatter.hyperplanes()
-            )
-            notes.append(
+            planes = " and ".join(_equation(a, self.data.names) for a in self.scatter.hyperplanes())
+            note = (
                 f"Exact fit: {int(np.sum(self.support))} of {self.nobs} rows lie on {planes}. The "
                 "covariance is singular, and the other rows are infinitely far. Leave out a "
                 f"variable of that equation{', or raise h' if 'h' in self.options else ''}."
             )
+            found.append(ExactFitWarning(note))
         if not self.converged:
-            notes.append("The estimate did not converge.")
-        return notes
+            found.append(ConvergenceWarning("The estimate did not converge."))
+        return found
 
     def summary(self) -> Summary:
         """The estimator, the location, the standard deviations and the correlations."""
+        subset, outliers = int(np.sum(self.support)), len(self.outliers())
         facts = [
             ["Method:", self.method, "No. Observations:", f"{self.nobs}"],
             ["Search:", self.search, "Rows dropped:", f"{self.n_missing}"],
-            [
-                "Starts at the best:",
-                f"{self.n_hits}",
-                "Rows in raw subset:",
-                f"{int(np.sum(self.support))}",
-            ],
-            [
-                "Log determinant:",
-                f"{self.objective:.6g}",
-                "Outliers at 5%:",
-                f"{len(self.outliers())}",
-            ],
+            ["Starts at the best:", f"{self.n_hits}", "Rows in raw subset:", f"{subset}"],
+            ["Log determinant:", f"{self.objective:.6g}", "Outliers at 5%:", f"{outliers}"],
         ]
-        location, scatter = self.scatter.moments(self.scatter.estimate.root)
+        location, scatter = self.scatter.moments()
         deviations = self.scatter.spreads * np.sqrt(np.diag(scatter))
         names = [str(n) for n in self.data.names]
-        # Correlations are shown only while they fit across a page.
-        shown = names if 1 < len(names) <= 8 else []
+        shown = names if 1 < len(names) <= MOST_CORRELATIONS else []
+        correlations = np.asarray(self.correlation)[:, : len(shown)]
         rows = [
-            [f"{center:.5g}", f"{deviation:.5g}", *(f"{r:.2f}" for r in row[: len(shown)])]
-            for center, deviation, row in zip(
-                location, deviations, np.asarray(self.correlation), strict=True
-            )
+            [f"{center:.5g}", f"{deviation:.5g}", *(f"{r:.2f}" for r in row)]
+            for center, deviation, row in zip(location, deviations, correlations, strict=True)
         ]
-        tables = [
-            SimpleTable(
-                facts, title="Robust Covariance Results", data_aligns="lrlr", txt_fmt=SPACED
-            ),
-            SimpleTable(rows, ["location", "std dev", *shown], names, txt_fmt=SPACED),
-        ]
-        return Summary(tables, [textwrap.fill(note, 78) for note in self.notes])
+        title = "Robust Covariance Results"
+        top = SimpleTable(facts, title=title, data_aligns="lrlr", txt_fmt=SPACED)
+        body = SimpleTable(rows, ["location", "std dev", *shown], names, txt_fmt=SPACED)
+        return Summary([top, body], [textwrap.fill(note, 78) for note in self.notes])
 
     def plot(self, alpha: float = 0.05, variables: tuple[Any, Any] | None = None) -> Any:
         """A figure of robust against classical distances, with the outliers labelled.
@@ -256,6 +226,27 @@ class CovarianceResults:
 
     def __repr__(self) -> str:
         return f"<CovarianceResults: {self.method}, {self.nobs} x {len(self.data.names)}>"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain values. The field names of the three records are part of the format."""
+        names = storage.pack_index(pd.Index(self.data.names, tupleize_cols=False))
+        data = vars(self.data) | {"names": names, "index": storage.pack_index(self.data.index)}
+        scatter = vars(self.scatter) | {"estimate": vars(self.scatter.estimate)}
+        state = {"method": self.method, "options": self.options, "data": data, "scatter": scatter}
+        return {"format": storage.FORMAT, **state}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        number, data, scatter = storage.check_format(state), state["data"], state["scatter"]
+        if number == 1:
+            estimate = dict(vars(scatter.estimate))
+            details = estimate.pop("details")
+            estimate |= {name: details.get(name) for name in ("search", "boundary", "breakdown")}
+            scatter = vars(scatter) | {"estimate": estimate}
+        else:
+            names, index = (storage.unpack_index(data[key]) for key in ("names", "index"))
+            data = Variables(**data | {"names": list(cast(pd.Index, names)), "index": index})
+        scatter = Scatter(**scatter | {"estimate": Estimate(**scatter["estimate"])})
+        CovarianceResults.__init__(self, state["method"], state["options"], data, scatter)
 
 
 def _equation(coefficients: Array, names: list[Any]) -> str:

@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from sm_robust.covariance.ellipsoids import fit_root, root_of_gram
+from sm_robust.covariance.ellipsoids import TIE_DIGITS, fit_root, root_of_gram
 from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.kernels.compiled import batches, kernel
 from sm_robust.kernels.products import empty_gram
 from sm_robust.kernels.random import draw, new_stream
 from sm_robust.search import directions
+from sm_robust.search.subsets import subsets_needed
+
+# These trade time against the chance that some start is clean. Work is in multiplications.
+RANDOM_WORK, FEWEST_RANDOM, MOST_RANDOM = 1e8, 50, 500
+SEED_WORK, FEWEST_SEEDS, ENTRIES_PER_SEED = 2e6, 10, 8
+LINES = 35
+# Few rows in many variables have many minima, and their starts are cheap.
+SHORT_ROWS, WIDE_VARIABLES, MOST_RANDOM_WIDE = 100, 6, 1500
 
 
 def random_starts(columns: Array, count: int, size: int, rng: np.random.Generator) -> Array:
@@ -57,10 +65,10 @@ def _fit_roots(columns: Array, subsets: Mask, roots: Array) -> None:
 def seed_count(z: Array) -> int:
     """Spurious directions multiply with the dimension, and so must the seeds."""
     p, n = z.shape
-    return int(max(min(p * p / 8, 2e6 / (n * p)), 10))
+    return int(max(min(p * p / ENTRIES_PER_SEED, SEED_WORK / (n * p)), FEWEST_SEEDS))
 
 
-def directed_starts(columns: Array, h: int, lines: int = 35) -> Array:
+def directed_starts(columns: Array, h: int, lines: int = LINES) -> Array:
     """The h rows at either end and in the middle of projections, and the least outlying."""
     data = directions.drawn_in(columns[1:])
     z = directions.whiten(data)
@@ -78,4 +86,20 @@ def neighbour_starts(columns: Array, count: int) -> Array:
     n = columns.shape[1]
     seeds = z[:, np.linspace(0, n - 1, min(count, n)).astype(int)]
     apart = np.einsum("ji,ji->i", z, z) - 2 * seeds.T @ z
-    return subset_roots(columns, directions.smallest(apart.round(9), min(2 * len(columns), n)))
+    groups = directions.smallest(apart.round(TIE_DIGITS), min(2 * len(columns), n))
+    return subset_roots(columns, groups)
+
+
+def pooled_count(cell: Array) -> int:
+    """As many random starts as the dimension needs, within the work that they are worth."""
+    q, n = cell.shape
+    most = MOST_RANDOM_WIDE if n <= SHORT_ROWS and q > WIDE_VARIABLES else MOST_RANDOM
+    return int(np.clip(min(subsets_needed(q), RANDOM_WORK / (n * q * q)), FEWEST_RANDOM, most))
+
+
+def pooled_starts(cell: Array, h: int, count: int, rng: np.random.Generator) -> Array:
+    """Random elemental starts, and directed ones where those may hold no clean one."""
+    starts = [random_starts(cell, count, len(cell), rng)]
+    if subsets_needed(len(cell)) > count:
+        starts.append(directed_starts(cell, h))
+    return np.concatenate(starts)

@@ -11,7 +11,7 @@ from sm_robust.core.distributions import chi2_quantile, sidak, truncation_factor
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import FAR
 from sm_robust.covariance.leverage import regressor_scatter
-from sm_robust.covariance.trimming import has_few_rows, readmitted
+from sm_robust.covariance.outlier_tests import has_few_rows, readmitted
 from sm_robust.inputs.options import check_alpha
 from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.kernels.products import residuals, squared_distances

@@ -6,10 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_robust.inputs.tables import all_finite, as_floats, from_polars, refuse_infinite
+from sm_robust.inputs.tables import (
+    all_finite,
+    as_floats,
+    as_rows,
+    from_polars,
+    in_order,
+    refuse_infinite,
+)
 from sm_robust.kernels.arrays import Array, Indices
 
-MOST_VARIABLES = 500
+MOST_VARIABLES = 500  # Each start holds a p x p matrix, and each of its steps costs n p^2.
 
 
 @dataclass(frozen=True)
@@ -25,6 +32,29 @@ class Variables:
     @property
     def labels(self) -> pd.Index:
         return pd.Index(self.positions) if self.index is None else self.index
+
+    def by_row(self, values: np.ndarray, name: str) -> Any:
+        """Labelled, if the data were."""
+        return values if self.index is None else pd.Series(values, self.index, name=name)
+
+    def by_variable(self, values: Array) -> Any:
+        if self.index is None:
+            return values
+        names = self.names
+        return pd.Series(values, names) if values.ndim == 1 else pd.DataFrame(values, names, names)
+
+    def new_rows(self, X: Any) -> tuple[Array, pd.Index | None]:
+        """Further rows of the same variables, and their labels."""
+        X, names = from_polars(X), self.names
+        if isinstance(X, pd.Series) and len(names) > 1:
+            X = X.to_frame().T
+        X = X if self.index is None else in_order(X, names)
+        table = as_rows(as_floats(X, "X"), len(names))
+        if table.ndim != 2 or table.shape[1] != len(names):
+            raise ValueError(
+                f"The new rows must have {len(names)} columns; got the shape {table.shape}."
+            )
+        return table, X.index if isinstance(X, pd.Series | pd.DataFrame) else None
 
 
 def complete_rows(data: Any) -> Variables:

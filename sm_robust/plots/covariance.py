@@ -1,10 +1,12 @@
 """The distance-distance plot, and tolerance ellipses."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
+from sm_robust.inputs.variables import Variables
 from sm_robust.kernels.arrays import Array
 from sm_robust.plots.drawing import (
     FLAGGED,
@@ -18,7 +20,32 @@ from sm_robust.plots.drawing import (
 )
 
 
-def plot_covariance(result: Any, alpha: float, variables: tuple[Any, Any] | None) -> Any:
+class Standardized(Protocol):
+    """An estimate of the standardised variables, whose scatter cannot overflow."""
+
+    @property
+    def spreads(self) -> Array: ...
+    def columns(self, table: Array) -> Array: ...
+    def moments(self) -> tuple[Array, Array]: ...
+
+
+class Plotted(Protocol):
+    """What the plots read from a covariance result."""
+
+    @property
+    def method(self) -> str: ...
+    @property
+    def data(self) -> Variables: ...
+    @property
+    def scatter(self) -> Standardized: ...
+    @property
+    def distances(self) -> ArrayLike: ...
+    @property
+    def classical_distances(self) -> ArrayLike: ...
+    def pvalues(self, alpha: float) -> ArrayLike: ...
+
+
+def plot_covariance(result: Plotted, alpha: float, variables: tuple[Any, Any] | None) -> Any:
     names, labels = result.data.names, result.data.labels
     if variables is not None and (
         len(variables) != 2 or any(name not in names for name in variables)
@@ -45,10 +72,12 @@ def plot_covariance(result: Any, alpha: float, variables: tuple[Any, Any] | None
     return figure
 
 
-def _ellipses(ax: Any, result: Any, pair: list[int], flagged: np.ndarray, robust: Array) -> None:
+def _ellipses(
+    ax: Any, result: Plotted, pair: list[int], flagged: np.ndarray, robust: Array
+) -> None:
     table, spreads = result.data.table[:, pair], result.scatter.spreads[pair]
     points(ax, table[:, 0], table[:, 1], flagged)
-    location, scatter = result.scatter.moments(result.scatter.estimate.root)
+    location, scatter = result.scatter.moments()
     standard = result.scatter.columns(result.data.table)[1:][pair]
     for name, center, shape, style in (
         (result.method, location[pair], scatter[np.ix_(pair, pair)], {"color": FLAGGED}),

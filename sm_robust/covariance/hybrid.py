@@ -1,0 +1,103 @@
+"""The hybrid: rival starts, each grown to a clean set, and a smooth estimate from the best."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import betainc
+
+from sm_robust.core.distributions import truncation_factor
+from sm_robust.covariance import ellipsoids, tuning
+from sm_robust.covariance.ellipsoids import TIE_DIGITS, TINY, fitted, log_determinant, nearest
+from sm_robust.covariance.mcd import DeterminantSearch
+from sm_robust.covariance.outlier_tests import TAIL, settle, trimmed_root
+from sm_robust.covariance.scatter import Estimate, Estimator
+from sm_robust.covariance.starts import seed_count, subset_roots
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import squared_distances
+from sm_robust.norms.losses import terms
+from sm_robust.search import directions
+from sm_robust.search.subset_size import subset_size
+
+JUDGING_ROWS, ROWS_PER_VARIABLE = 3_000, 40  # Rivals are judged on a sample this large, for speed.
+POLISHED_ROWS = 150  # With more rows, swaps change a subset too little to matter as a start.
+LINES, RIVALS = 60, 3  # Projections, and starts of each kind: time against a missed cluster.
+SAME_SET = 50  # Sets that differ in at most one row of so many count as one.
+MISFIT = 0.05  # Allowed beyond sampling error. More admits clusters, and less loses tight sets.
+
+
+@dataclass(frozen=True)
+class Hybrid(Estimator):
+    name = "hybrid"
+
+    def solve(self, columns: Array, rng: np.random.Generator) -> Estimate:
+        p, n = len(columns) - 1, columns.shape[1]
+        m = min(n, max(JUDGING_ROWS, ROWS_PER_VARIABLE * p))
+        sample = columns.take(rng.choice(n, m, replace=False), axis=1) if m < n else columns
+        subsets = DeterminantSearch(subset_size(None, m, p)[0], m)
+        minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= POLISHED_ROWS)
+        if minima.scales[0] == 0 and m < n:
+            subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), columns
+            minima = subsets.through([columns], minima)
+        ellipsoids.best_root(minima)
+        roots = minima.points[:RIVALS]
+        if self.search == "pooled":
+            roots = np.concatenate([roots, _projection_starts(sample, subsets.h)])
+        sets = [settle(sample, nearest(sample, root, subsets.h), TAIL) for root in roots]
+        chosen = _most_plausible(sample, sets)
+        root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0])
+        if not converged:
+            # Tied rows have drawn it towards a hyperplane that holds less than half of them.
+            root, converged = _smoothed(columns, trimmed_root(columns))
+        hits = sum(int(np.count_nonzero(kept != sets[chosen])) <= m // SAME_SET for kept in sets)
+        support = nearest(columns, roots[chosen], subset_size(None, n, p)[0])
+        raw = fitted(columns, support)[0] / math.sqrt(truncation_factor(support.mean(), p))
+        return Estimate(root, raw, support, log_determinant(root), hits, self.search, converged)
+
+
+def _projection_starts(columns: Array, h: int) -> Array:
+    """The least outlying half, and the larger side of the widest splits."""
+    z = directions.whiten(directions.drawn_in(columns[1:]))
+    scores = directions.projections(z, seed_count(z), LINES)
+    ordered, n = np.sort(scores, axis=1), scores.shape[1]
+    # For a cut after k rows, the share of the unit variance that lies between the groups.
+    k = np.arange(1, n)
+    between = np.cumsum(ordered, axis=1)[:, :-1] ** 2 / (k * (n - k))
+    lines = np.argsort(-between.max(axis=1).round(TIE_DIGITS), kind="stable")[:RIVALS]
+    sides = np.where(2 * between[lines].argmax(axis=1) < n, -1.0, 1.0)
+    nearness = np.vstack([directions.outlyingness(scores), sides[:, None] * scores[lines]])
+    roots = subset_roots(columns, directions.smallest(nearness, h))
+    return roots[roots[:, 1, 1] > 0]
+
+
+def _most_plausible(columns: Array, sets: list[Mask]) -> int:
+    """The tightest of the sets that look about as normal as any.
+
+    A set that holds a tight cluster has the least determinant, but its
+    distances crowd near zero, far from the law that normal rows follow.
+    """
+    p, misfits, sizes = len(columns) - 1, [], []
+    for kept in sets:
+        (root, size), m = fitted(columns, kept), int(kept.sum())
+        shares = np.minimum(np.sort(squared_distances(columns, root)[kept]) / (m - 1), 1.0)
+        law = betainc(p / 2, max(m - p - 1, 1) / 2, shares)
+        misfits.append(np.abs(law - (np.arange(m) + 0.5) / m).max() if size > 0 else np.inf)
+        sizes.append(size)
+    plausible = np.array(misfits) <= min(misfits) + MISFIT + 1 / math.sqrt(columns.shape[1])
+    logs = np.log(np.add(sizes, TINY)).round(TIE_DIGITS)
+    return int(np.argmin(np.where(plausible, logs, np.inf)))
+
+
+def _smoothed(columns: Array, root: Array) -> tuple[Array, bool]:
+    """The M-estimate whose weights are 1 for typical rows, and fall smoothly to 0."""
+    loss, factor = tuning.plateau_loss(len(columns) - 1)
+    weights = np.zeros(columns.shape[1])
+    for _ in range(ellipsoids.MOST_STEPS):
+        last = weights
+        weights = terms(loss, np.sqrt(squared_distances(columns, root)))[1]
+        refitted, size = fitted(columns, weights)
+        settled = np.abs(weights - last).max() < max(ellipsoids.PRECISE, ellipsoids.rounding(root))
+        if settled or not 0 < size < np.inf:
+            return root, size > 0
+        root = refitted / math.sqrt(factor / (1 - 1 / weights.sum()))
+    return root, False
