@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 import sm_robust as smr
 
@@ -30,3 +31,15 @@ def frame():
     )
     noise = rng.normal(0, 0.5, 80) + 15 * (np.arange(80) < 5)
     return data.assign(y=1 + 2 * data.x - data.z + (data.g == "b") + noise)
+
+
+@pytest.fixture
+def squares(frame):
+    """Least squares by our M-estimate, and by statsmodels."""
+    formula = "y ~ x + z + g"
+    return smr.rlm(formula, frame, M=smr.norms.LeastSquares()), smf.ols(formula, frame)
+
+
+@pytest.fixture
+def salinity():
+    return smr.datasets.load("salinity").iloc[:, :3]
