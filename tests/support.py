@@ -139,3 +139,8 @@ SALINITY = ("salinity ~ lagged_salinity + trend + discharge", smr.datasets.load(
 
 def params_of(data, formula="y ~ x + z + g", **options):
     return smr.rlm(formula, data, **options).fit().params
+
+
+def known_miss(reason):
+    """Marks a right assertion that fails today. Passing, or any other error, fails the test."""
+    return pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True)

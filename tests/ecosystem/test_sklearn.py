@@ -18,3 +18,11 @@ def test_sklearn_distances_in_mixed_units():
     table = np.random.default_rng(0).normal(size=(200, 2)) * [1e8, 0.1]
     estimator = RobustCovariance().fit(table)
     np.testing.assert_allclose(estimator.mahalanobis(table), estimator.dist_)
+
+
+def test_sklearn_distances_are_squared_mahalanobis_distances():
+    table = np.random.default_rng(0).normal(size=(200, 2)) @ [[1, 2], [0, 1]]
+    estimator = RobustCovariance().fit(table)
+    gaps = table - estimator.location_
+    expected = np.einsum("ij,jk,ik->i", gaps, np.linalg.inv(estimator.covariance_), gaps)
+    np.testing.assert_allclose(estimator.dist_, expected)

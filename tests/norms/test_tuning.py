@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sm_robust import norms
-from sm_robust.norms.losses import COMPILED
 from tests.support import Cauchy
 
 
@@ -30,7 +29,14 @@ def test_published_constants():
     st.floats(0.7, 0.99),
     st.sampled_from(
         [
-            *(family() for family in COMPILED if family not in (norms.OutHuber, norms.Asymmetric)),
+            norms.TukeyBiweight(),
+            norms.HuberT(),
+            norms.Hampel(),
+            norms.AndrewWave(),
+            norms.TrimmedMean(),
+            norms.AMT(),
+            norms.LQQ(),
+            norms.Optimal(),
             norms.RamsayE(),
             Cauchy(),
         ]

@@ -11,7 +11,19 @@ from scipy import stats
 
 import sm_robust as smr
 from sm_robust import location, scale
-from tests.support import CASES, LOCATIONS, RESISTANT_LOCATIONS, SCALES, UNIVARIATE, case_data, each
+from tests.support import (
+    CASES,
+    LOCATIONS,
+    RESISTANT_LOCATIONS,
+    SCALES,
+    SHAPES,
+    UNIVARIATE,
+    case_data,
+    each,
+)
+
+# The mean of the upper 5% of a normal, over that of its upper half.
+NORMAL_Q = (stats.norm.pdf(stats.norm.isf(0.05)) / 0.05) / (stats.norm.pdf(0) / 0.5)
 
 samples = st.builds(
     lambda n, seed: np.random.default_rng(seed).standard_t(2, n),
@@ -51,15 +63,13 @@ def test_pandas_and_the_bootstrap(estimator, frame):
 
 @each(UNIVARIATE)
 def test_one_value_equal_values_and_none(estimator):
+    # Equal values get the normal's shape, and any error is infinitely many deviations.
+    shapes = {"skewness": 0, "kurtosis": 3, "q": NORMAL_Q, "bias": np.inf, "short": 4}
+    expected = dict.fromkeys(LOCATIONS.values(), 4) | dict.fromkeys(SCALES.values(), 0)
+    expected |= {SHAPES[name]: value for name, value in shapes.items()}
+    tolerance = 1e-4 if estimator is location.hogg_q else None
     for x in ([4.0], [4.0] * 7):
-        assert estimator(x) == pytest.approx(
-            4
-            if estimator in LOCATIONS.values()
-            else 0
-            if estimator in SCALES.values()
-            else estimator(x)
-        )
-        assert not np.isnan(estimator(x))
+        assert estimator(x) == pytest.approx(expected[estimator], abs=tolerance)
     with pytest.warns(RuntimeWarning, match="no values"):
         assert np.isnan(estimator([]))
 
@@ -132,3 +142,16 @@ def test_text_is_refused():
 
 def test_short_of_an_infinite_value():
     assert smr.location.short([1, 2, 3, np.inf]) == np.inf
+
+
+def test_shapes_equal_their_definitions():
+    x = np.sort(np.random.default_rng(0).gamma(2.0, size=40))
+    gaps = np.abs(x - x.mean())
+    expected = {
+        "skewness": stats.skew(x),
+        "kurtosis": stats.kurtosis(x, fisher=False),
+        "q": (x[-2:].mean() - x[:2].mean()) / (x[20:].mean() - x[:20].mean()),
+        "bias": (x.mean() - 0.5) / x.std(ddof=1),
+        "short": np.mean([x.mean(), x[gaps <= 1].mean(), x[gaps <= 0.5].mean()]),
+    }
+    assert {name: shape(x[::-1]) for name, shape in SHAPES.items()} == pytest.approx(expected)
