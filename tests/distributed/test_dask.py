@@ -14,6 +14,7 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sm_robust as smr
 from benchmarks.recipes import grouped_data, leverage_data
+from tests.support import known_miss
 
 pytestmark = pytest.mark.xdist_group("cluster")
 
@@ -69,6 +70,11 @@ def test_equals_the_fit_in_memory(data, method):
     assert_same_fit(fit, expected)
     assert str(fit.summary()).count("2 rows with missing values") == 1
     assert method == "m" or fit.passes <= 15
+
+
+@known_miss("it takes 17")
+def test_hubers_m_takes_at_most_15_passes(data):
+    assert smr.rlm(FORMULA, dd.from_pandas(data, npartitions=3), method="m").fit().passes <= 15
 
 
 def test_unkind_partitions(data):

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 
 import sm_robust as smr
 from sm_robust import location
-from tests.support import HERE, read_in_place
+from tests.support import HERE, known_miss, read_in_place
 
 with_short = pytest.mark.parametrize("study", ["all"], indirect=True)
 
@@ -66,6 +66,22 @@ def test_table_9(study):
         gaps.loc[11, "hogg_t1"] = 0
         gaps.loc[gaps.index.isin([2, 8, 9, 21, 23]), "andrews_amt"] = 0
         assert gaps.max(axis=None) <= tolerance
+
+
+@known_miss("AMT differs from the printed value, for no known cause")
+@pytest.mark.parametrize(
+    ("study", "number"),
+    [("all", 2), ("all", 8), ("bundled", 9), ("all", 21), ("bundled", 23)],
+    indirect=["study"],
+)
+def test_amt_in_table_9(study, number):
+    comparison, row = part(study, [number]), printed("table9").loc[number]
+    error, relative = (
+        table.loc[number, "andrews_amt"]
+        for table in (comparison.errors, comparison.relative_errors)
+    )
+    assert error / row.s_j == pytest.approx(row.andrews_amt, abs=0.01)
+    assert relative == pytest.approx(row.andrews_amt, abs=0.015)
 
 
 @with_short

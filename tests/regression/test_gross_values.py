@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sm_robust as smr
-from tests.support import CODE, GM, HIGH_BREAKDOWN, RESISTANT, fit_case, with_factor
+from tests.support import CODE, GM, HIGH_BREAKDOWN, RESISTANT, fit_case, known_miss, with_factor
 
 FORMULA = "y ~ x + z + g"
 
@@ -47,3 +47,11 @@ def test_the_size_of_a_code_does_not_matter(method, code, n, seed, names):
     fit, mild = (smr.rlm(FORMULA, d, method=method).fit() for d in (data, data.replace(code, 9999)))
     assert fit.objective == pytest.approx(mild.objective, rel=0.3 if method == "lms" else 1e-6)
     assert fit.params["x"] == pytest.approx(2, abs=1)
+
+
+@known_miss("with 1e20 the search ends at an objective of 4.02, and with 9999 at 3.75")
+def test_lts_ignores_the_size_of_a_code_in_both_x_and_y_of_a_row():
+    data = with_factor(60, 2)
+    data.loc[0, ["x", "y"]] = 1e20
+    fit, mild = (smr.rlm(FORMULA, d, method="lts").fit() for d in (data, data.replace(1e20, 9999)))
+    assert fit.objective == pytest.approx(mild.objective, rel=1e-6)

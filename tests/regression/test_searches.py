@@ -12,7 +12,7 @@ from scipy.optimize import linprog
 import sm_robust as smr
 from benchmarks.recipes import leverage_data
 from sm_robust.methods import LMS, LTS
-from tests.support import HIGH_BREAKDOWN, fit_case
+from tests.support import HIGH_BREAKDOWN, fit_case, known_miss
 
 
 def minimax(y, x):
@@ -23,7 +23,13 @@ def minimax(y, x):
     ).fun
 
 
-@pytest.mark.parametrize("method", [name for name in HIGH_BREAKDOWN if name != "schweppe"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        *(name for name in HIGH_BREAKDOWN if name != "schweppe"),
+        pytest.param("schweppe", marks=known_miss("its Huber step ends at a slope of -4.7")),
+    ],
+)
 def test_every_seed_finds_the_clean_fit(method):
     slopes = [fit_case("seed_dependent", method, rng=seed).params.x1 for seed in range(10)]
     assert_allclose(slopes, 1, atol=0.4)
