@@ -1,5 +1,6 @@
 """Modified residuals."""
 
+import numpy as np  # noqa: F401  The formula calls it.
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
