@@ -1,20 +1,10 @@
 """Options and settings for every test, the docstring examples included."""
 
-import hashlib
 import os
-from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-ROOT = Path(__file__).parent
-
-# Numba notices a change only in a kernel's own file, not in those that it calls.
-sources = (path.read_bytes() for path in sorted((ROOT / "sm_robust").rglob("*.py")))
-digest = hashlib.sha256(
-    b"".join(code for code in sources if b"kernels.compiled" in code or b"numba" in code)
-)
-os.environ.setdefault("NUMBA_CACHE_DIR", str(ROOT / ".numba_cache" / digest.hexdigest()[:12]))
 os.environ.setdefault("MPLBACKEND", "agg")
 
 settings.register_profile(

@@ -8,6 +8,8 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
+from sm_robust.kernels.cache import SOURCE_KEY, KernelCache
+
 # Row 0. Numba would compile a kernel once more for a literal 0.
 FIRST = cast(int, np.intp(0))
 
@@ -26,9 +28,10 @@ _OPTIONS: Any = {
 
 def _compiled(function: Function, options: Any) -> Function:
     dispatcher: Any = numba.njit(nogil=True, **options)(function)
-    # With no folder that can be written to, each process compiles for itself.
-    with contextlib.suppress(RuntimeError):
-        dispatcher.enable_caching()
+    if SOURCE_KEY and dispatcher is not function:
+        # With no folder that can be written to, each process compiles for itself.
+        with contextlib.suppress(RuntimeError, OSError):
+            dispatcher._cache = KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -59,7 +62,7 @@ def spliced(function: Function) -> Function:
 
 def interpreted(compiled: Function) -> Function:
     """A kernel's source, to run as Python. See `in_kernels`."""
-    return compiled.py_func  # type: ignore[attr-defined]
+    return getattr(compiled, "py_func", compiled)  # NUMBA_DISABLE_JIT leaves plain functions.
 
 
 def jitable(function: Function) -> Function:

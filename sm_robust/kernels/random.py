@@ -16,9 +16,9 @@ def new_stream(rng: np.random.Generator) -> Indices:
 @leaf
 def uniform(stream: Indices) -> float:
     """The high bits of Knuth's 64-bit linear congruential generator."""
-    state = np.uint64(stream[0]) * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-    stream[0] = state
-    return (state >> np.uint64(11)) * 2.0**-53
+    # Unlike * and +, these wrap around without a warning when they are not compiled.
+    stream[0] = np.add(np.multiply(stream[0], 6364136223846793005), 1442695040888963407)
+    return (np.uint64(stream[0]) >> np.uint64(11)) * 2.0**-53
 
 
 @inner
