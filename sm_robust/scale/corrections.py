@@ -1,4 +1,7 @@
-"""Small-sample factors of the MCD and LTS (Pison, Van Aelst and Willems 2002).
+"""Small-sample factors of the MCD and LTS.
+
+The model is that of Pison, Van Aelst and Willems (2002). The fitted figures are those that R's
+robustbase 0.99 distributes (`MCDcnp2`, `LTScnp2` and their `.rew`), rounded to ten decimals.
 
 An estimate's mean in normal samples of n rows is modelled as f = 1 - exp(a) / n^b.
 For few variables a and b are given. For more, the curve passes through the points
