@@ -4,16 +4,14 @@ import numpy as np
 from scipy.linalg import solve_triangular
 from scipy.linalg.lapack import dsyevd
 
+from sm_robust.core.tolerances import ALIASED
 from sm_robust.kernels.arrays import Array, Mask
-from sm_robust.kernels.cholesky import factorize, invert_factor
+from sm_robust.kernels.cholesky import SINGULAR, factorize, invert_factor
 from sm_robust.kernels.products import squared_distances, weighted_gram
 from sm_robust.kernels.threads import map_blocks
 
 # With relative Cholesky pivots above this, normal equations keep ten digits.
 WELL_CONDITIONED = 1e-5
-
-# A column is aliased when earlier ones leave less than this share of its length.
-ALIASED = 1e-9
 
 
 def is_well_conditioned(columns: Array, weights: Array) -> bool:
@@ -65,7 +63,7 @@ def whitening_root(triangle: Array) -> Array:
 def precise_root(columns: Array, weights: Array) -> Array:
     """T with T X'WX T' = I, by QR. Its rows are zero for columns that W leaves dependent."""
     triangle = qr_factor(columns, weights)
-    kept = independent_columns(triangle, 1e-13)
+    kept = independent_columns(triangle, SINGULAR)
     root = np.zeros((len(columns), len(columns)))
     if kept.any():
         root[np.ix_(kept, kept)] = whitening_root(triangle[:, kept])

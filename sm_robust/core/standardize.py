@@ -13,6 +13,7 @@ LARGEST = 1e100
 
 # Up to this many rows, all of them set the frame, which then ignores their order.
 FRAME_ROWS = 2_000
+TILE_ROWS = 256  # Rows that are transposed at a time, so that they stay in the cache.
 
 
 def frame_rows(n: int) -> Indices | slice:
@@ -111,9 +112,9 @@ def _fill(
     flat: Array, first: int, row_step: int, column_step: int,
     centers: Array, spreads: Array, start: int, stop: int, columns: Array,
 ) -> None:  # fmt: skip
-    for low in range(start, stop, 256):
+    for low in range(start, stop, TILE_ROWS):
         for j in range(len(columns)):
-            tile = columns[j, low : min(low + 256, stop)]
+            tile = columns[j, low : min(low + TILE_ROWS, stop)]
             source = flat[first + (low - start) * row_step + j * column_step :]
             for i in range(len(tile)):
                 tile[i] = source[np.uintp(i * row_step)]

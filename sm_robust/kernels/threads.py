@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 import numba
 
-BLOCK_ROWS = 65_536
-
+BLOCK_ROWS = 65_536  # Smaller blocks share work more evenly, and cost more calls.
 
 Result = TypeVar("Result")
 

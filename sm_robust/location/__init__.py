@@ -34,27 +34,10 @@ from sm_robust.location.order_statistics import (
 )
 
 __all__ = [
-    "STIGLER",
-    "adaptive_huber",
-    "andrews_amt",
-    "bias",
-    "edgeworth",
-    "hodges_lehmann",
-    "hogg_q",
-    "hogg_t1",
-    "hogg_t2",
-    "huber_p15",
-    "kurtosis",
-    "m_estimate",
-    "mean",
-    "median",
-    "outmean",
-    "proposal_2",
-    "short",
-    "skewness",
-    "trimmed_mean",
-    "tukey_biweight",
-]
+    "STIGLER", "adaptive_huber", "andrews_amt", "bias", "edgeworth", "hodges_lehmann", "hogg_q",
+    "hogg_t1", "hogg_t2", "huber_p15", "kurtosis", "m_estimate", "mean", "median", "outmean",
+    "proposal_2", "short", "skewness", "trimmed_mean", "tukey_biweight",
+]  # fmt: skip
 
 #: The eleven estimators of Stigler (1977).
 STIGLER: dict[str, Callable[..., Any]] = {

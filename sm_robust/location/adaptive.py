@@ -13,7 +13,8 @@ from sm_robust.location.m_estimates import one_huber_step
 from sm_robust.location.order_statistics import mean_between, outer_mean, trimmed
 from sm_robust.scale.ordered import finite, in_units, medians
 
-NORMAL_Q = 2.5852
+NORMAL_Q = 2.5852  # Hogg's Q at the normal.
+DIGITS = 10  # Rounding error must not move a statistic across a threshold that it equals.
 
 
 def _centred(rows: Array) -> tuple[Array, Array]:
@@ -95,7 +96,7 @@ def hogg_t1(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -
     """
 
     def estimate(rows: Array) -> Array:
-        q, rows = _tail_weight(rows).round(10), finite(rows)
+        q, rows = _tail_weight(rows).round(DIGITS), finite(rows)
         choices = [outer_mean(rows), trimmed(rows, 0), trimmed(rows, 3 / 16)]
         return np.select([q < 2, q <= 2.6, q <= 3.2], choices, trimmed(rows, 3 / 8))
 
@@ -110,10 +111,9 @@ def hogg_t2(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -
     """
 
     def estimate(rows: Array) -> Array:
-        skew, rows = np.abs(_moments(rows)[0]).round(10), finite(rows)
-        return np.select(
-            [skew < 1, skew < 2], [outer_mean(rows), trimmed(rows, 0.1)], trimmed(rows, 0.25)
-        )
+        skew, rows = np.abs(_moments(rows)[0]).round(DIGITS), finite(rows)
+        choices = [outer_mean(rows), trimmed(rows, 0.1)]
+        return np.select([skew < 1, skew < 2], choices, trimmed(rows, 0.25))
 
     return reduce_samples(estimate, x, axis, nan_policy)
 
@@ -129,7 +129,7 @@ def adaptive_huber(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
     """
 
     def estimate(rows: Array) -> Array:
-        skew, kurt = np.abs(_moments(rows)).round(10)
+        skew, kurt = np.abs(_moments(rows)).round(DIGITS)
         k = np.select([(skew < 1) & (kurt < 4), (skew < 2) & (kurt < 8)], [2.0, 1.5], 1.2)
         return one_huber_step(rows, k[:, None])
 

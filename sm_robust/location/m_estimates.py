@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from statsmodels.robust.norms import HuberT, RobustNorm
 
+from sm_robust.core.tolerances import TINY
 from sm_robust.exceptions import ConvergenceWarning
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.kernels.arrays import Array
@@ -13,35 +14,37 @@ from sm_robust.norms import AMT
 from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of, terms
 from sm_robust.scale import ordered
 
+MOST_STEPS, STEP_TOL = 2000, 1e-11  # Reweighting converges only linearly, so it gets many steps.
+NEAR, LEAST_SLOPE, NEWTON_STEPS = 0.02, 0.3, 50  # Beyond these, Newton may jump roots or cycle.
+
 
 def _standardized(rows: Array, scale: float | None = None) -> tuple[Array, Array, Array]:
     """Each sample's median and normalised MAD, and its values in those units."""
     centers = ordered.medians(rows)
     deviations = ordered.finite(rows) - centers[:, None]
-    units = (
-        ordered.median_deviations(deviations) / NORMAL_QUARTILE
-        if scale is None
-        else np.full(len(rows), scale)
-    )
+    if scale is None:
+        units = ordered.median_deviations(deviations) / NORMAL_QUARTILE
+    else:
+        units = np.full(len(rows), scale)
     return centers, units, ordered.in_units(deviations, units)
 
 
 def _root(rows: Array, norm: RobustNorm, scale: float | None) -> Array:
     (centers, units, u), loss = _standardized(rows, scale), loss_of(norm)
     shifts, moving = np.zeros(len(rows)), np.arange(len(rows))
-    for turn in range(2000):
+    for turn in range(MOST_STEPS):
         _, weights, slopes = terms(loss, u.ravel()).reshape(3, *u.shape)
         pull = np.einsum("ki,ki->k", weights, u)
         mass = np.einsum("ki->k", weights)
         slope = np.einsum("ki->k", slopes)
         # Reweighting finds the root nearest the median, and Newton's steps finish it.
-        newton = (np.abs(pull) < 0.02 * mass) & (slope > 0.3 * mass) & (turn < 50)
-        steps = pull / np.maximum(np.where(newton, slope, mass), 1e-300)
+        newton = (np.abs(pull) < NEAR * mass) & (slope > LEAST_SLOPE * mass) & (turn < NEWTON_STEPS)
+        steps = pull / np.maximum(np.where(newton, slope, mass), TINY)
         shifts[moving] += steps
-        unsettled = np.abs(steps) > 1e-11 * (1 + np.abs(shifts[moving]))
-        if not unsettled.any():
+        going = np.abs(steps) > STEP_TOL * (1 + np.abs(shifts[moving]))
+        if not going.any():
             return centers + units * shifts
-        u, moving = (u - steps[:, None])[unsettled], moving[unsettled]
+        u, moving = (u - steps[:, None])[going], moving[going]
     warnings.warn(
         f"{len(moving)} location estimates did not converge.", ConvergenceWarning, stacklevel=5
     )
@@ -55,13 +58,9 @@ def one_huber_step(rows: Array, k: Array | float) -> Array:
 
 
 def m_estimate(
-    x: Any,
-    axis: int | None = 0,
-    nan_policy: NanPolicy = "propagate",
-    *,
-    norm: RobustNorm | None = None,
-    scale: float | None = None,
-) -> Any:
+    x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *,
+    norm: RobustNorm | None = None, scale: float | None = None,
+) -> Any:  # fmt: skip
     """The root t of sum(psi((x - t) / s)) that is reached from the median.
 
     The norm is any of statsmodels' or ours, by default Huber's. The scale s stays

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sm_robust.core.tolerances import TIED
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.kernels.arrays import Array
 from sm_robust.scale.ordered import finite, medians, pair_order_statistics
@@ -13,7 +14,7 @@ from sm_robust.scale.ordered import finite, medians, pair_order_statistics
 def mean_between(rows: Array, low: float, high: float) -> Array:
     """The mean of sorted values between two fractions, with fractional weights at the ends."""
     n = rows.shape[1]
-    first, last = math.floor(n * low + 1e-9), math.ceil(n * high - 1e-9)
+    first, last = math.floor(n * low + TIED), math.ceil(n * high - TIED)
     edges = np.clip(np.arange(first, last + 1), n * low, n * high)
     return np.einsum("ki,i->k", rows[:, first:last], np.diff(edges) / (edges[-1] - edges[0]))
 
@@ -105,12 +106,9 @@ def hodges_lehmann(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
 
 
 def short(
-    x: Any,
-    axis: int | None = 0,
-    nan_policy: NanPolicy = "propagate",
-    *,
+    x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *,
     limits: tuple[float, ...] = (1.0, 0.5),
-) -> Any:
+) -> Any:  # fmt: skip
     """Short's rule of 1763: average the mean and the means of the values within each limit of it.
 
     The limits are in the data's units, which were his seconds of arc. One that holds no

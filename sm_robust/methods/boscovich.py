@@ -13,6 +13,7 @@ from sm_robust.core.design import Rows, known
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root, is_well_conditioned
 from sm_robust.core.solution import Details, Scores, Solution
+from sm_robust.core.tolerances import ALIASED
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.products import moments, residuals
 from sm_robust.methods.base import Method, check_norm, exact_solution
@@ -24,6 +25,15 @@ from sm_robust.scale.density import off_basis, sparsity
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.solvers.descent import Schedule, descend
 from sm_robust.solvers.simplex import Vertex, regression_quantile
+
+FARTHEST = 1e12  # A mean with a larger value in it keeps under four digits of the others.
+EXACT = 100  # Residuals within this many times the data's rounding error are an exact fit.
+SLACK = 1e-7  # Eases the constraint by more than the simplex method's shake.
+NORMAL_DIGITS = 6  # Rounding error must not choose the coefficient that is eliminated.
+
+# A curved constraint, in scales: each inner search is finer than the steps that it serves.
+ROOT_TOL, LINE_TOL, STEP_TOL, NEAR = 1e-15, 1e-10, 1e-9, 1e-6
+BRACKET, MOST_STEPS = 1e6, 300  # Only guards against endless loops.
 
 
 @dataclass(frozen=True)
@@ -90,7 +100,7 @@ class Boscovich(Method):
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         x, y = problem.columns, problem.y
-        if self._linear and max(np.abs(y).max(), x.max(), -x.min()) > 1e12:
+        if self._linear and max(np.abs(y).max(), x.max(), -x.min()) > FARTHEST:
             raise ValueError(
                 "A value lies over 1e12 median deviations out, and the mean that Boscovich's "
                 "estimator fits would lose every other row to rounding. Use method='l1'."
@@ -105,7 +115,7 @@ class Boscovich(Method):
                 return exact_solution(problem, beta)
         beta, found, converged = self._minimum(problem, beta, scale)
         resid = vertex_residuals(problem, beta, found if self._linear else None)
-        if np.abs(resid).max() <= 100 * problem.resolution:
+        if np.abs(resid).max() <= EXACT * problem.resolution:
             return exact_solution(problem, beta)
         if found is not None and self._linear:
             scale = residual_scale(resid, found) or float(np.abs(resid).mean())
@@ -118,9 +128,8 @@ class Boscovich(Method):
 
         Easing the constraint either way gives its ends. This takes the one nearest zero.
         """
-        ends = [
-            self._linearised(rows, beta, scale, slack * rows.n)[1].duals for slack in (-1e-7, 1e-7)
-        ]
+        slack = SLACK * rows.n
+        ends = [self._linearised(rows, beta, scale, way)[1].duals for way in (-slack, slack)]
         normal = rows.columns.sum(axis=1)
         first, second = (moments(rows.columns, duals) @ normal for duals in ends)
         share = np.clip(first / (first - second), 0, 1) if first != second else 0.0
@@ -147,8 +156,8 @@ class Boscovich(Method):
         resid = residuals(rows.columns, rows.y, beta)
         psi, slope = self._constraint(resid, scale)
         normal = moments(rows.columns, slope)
-        j = int(np.argmax(np.abs(normal).round(6)))
-        if abs(normal[j]) < 1e-9 * rows.n:
+        j = int(np.argmax(np.abs(normal).round(NORMAL_DIGITS)))
+        if abs(normal[j]) < ALIASED * rows.n:
             raise ValueError("No coefficient moves the constraint. Give the model a constant.")
         rest, shift = np.arange(rows.p) != j, scale * (psi.sum() + slack) / normal[j]
         columns = rows.columns[rest]
@@ -180,26 +189,26 @@ class Boscovich(Method):
             def total(t: float) -> float:
                 return float(self._constraint(resid - t * lifted, scale)[0].sum())
 
-            while total(-reach) * total(reach) > 0 and reach < 1e6 * scale:
+            while total(-reach) * total(reach) > 0 and reach < BRACKET * scale:
                 reach *= 2
-            return beta + brentq(total, -reach, reach, xtol=1e-15 * scale) * lift
+            return beta + brentq(total, -reach, reach, xtol=ROOT_TOL * scale) * lift
 
         def objective(beta: Array) -> float:
             return self._objective(residuals(rows.columns, rows.y, beta), scale)
 
         beta = restored(beta)
-        for _ in range(300):
+        for _ in range(MOST_STEPS):
             target, vertex, _ = self._linearised(rows, beta, scale)
             way = target - beta
             trial = restored(target)
             if not objective(trial) < objective(beta):
                 along = minimize_scalar(
                     lambda t, beta=beta, way=way: objective(restored(beta + t * way)),
-                    bounds=(0, 1), method="bounded", options={"xatol": 1e-10},
+                    bounds=(0, 1), method="bounded", options={"xatol": LINE_TOL},
                 )  # fmt: skip
                 trial = restored(beta + along.x * way)
-            if np.abs(way).max() < 1e-9 * scale or not objective(trial) < objective(beta):
-                return (trial if np.abs(way).max() < 1e-6 * scale else beta), vertex, True
+            if np.abs(way).max() < STEP_TOL * scale or not objective(trial) < objective(beta):
+                return (trial if np.abs(way).max() < NEAR * scale else beta), vertex, True
             beta = trial
         return beta, vertex, False
 

@@ -20,7 +20,9 @@ from sm_robust.methods.lms import LMS
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.scale.rules import paper_mad
 
-MOST_STEPS = 2000
+MOST_STEPS, STEP_TOL = 2000, 1e-10  # Reweighting converges only linearly, so it gets many steps.
+LEAST_MAD = 1e-6  # Of the start's scale. With few rows, most residuals of LMS are equal.
+LEAST_WEIGHT, LARGEST_RATIO = 1e-150, 1e250  # They keep Schweppe's r / v finite.
 
 
 @dataclass(frozen=True)
@@ -62,8 +64,7 @@ class _GeneralisedM(Method):
             return start
         v, resid = self._leverage_weights(problem, rng), start.resid(problem)
         scale = paper_mad(resid)
-        # With few rows, most residuals of LMS are equal.
-        scale = scale if scale > 1e-6 * start.scale else start.scale
+        scale = scale if scale > LEAST_MAD * start.scale else start.scale
         beta, x, converged = start.beta, problem.columns, self.steps is not None
         for steps in range(1, (self.steps or MOST_STEPS) + 1):  # noqa: B007
             _, weights, _, curvature = self._terms(resid, scale, v)
@@ -76,7 +77,7 @@ class _GeneralisedM(Method):
             pull = root @ (x @ (weights * resid))
             beta = beta + pull @ root
             resid = residuals(x, problem.y, beta)
-            if self.steps is None and np.linalg.norm(pull) < 1e-10 * scale + problem.resolution:
+            if self.steps is None and np.linalg.norm(pull) < STEP_TOL * scale + problem.resolution:
                 converged = True
                 break
         rho, weights, slope, _ = self._terms(resid, scale, v)
@@ -94,7 +95,7 @@ class _GeneralisedM(Method):
         v = np.asarray(self.leverage, dtype=float)
         if v.shape != (problem.n,) or not ((v >= 0) & (v <= 1)).all() or not v.any():
             raise ValueError("leverage must hold a weight from 0 to 1 for each row.")
-        return np.maximum(v, 1e-150)
+        return np.maximum(v, LEAST_WEIGHT)
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,6 @@ class Schweppe(_GeneralisedM):
 
     def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
         with np.errstate(over="ignore"):
-            rho, weights, slope = terms(
-                loss_of(self.norm), np.clip(resid / v, -1e250, 1e250), scale
-            )
+            ratios = np.clip(resid / v, -LARGEST_RATIO, LARGEST_RATIO)
+            rho, weights, slope = terms(loss_of(self.norm), ratios, scale)
         return v * (v * rho), weights, slope, slope

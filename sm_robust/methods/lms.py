@@ -1,41 +1,21 @@
 """Least median of squares."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
 from statsmodels.robust.norms import RobustNorm, TrimmedMean
 
-from sm_robust.core.design import Rows, known
+from sm_robust.core.design import known
 from sm_robust.core.problem import Problem
-from sm_robust.core.rank import inverse_root
 from sm_robust.core.solution import Details, Scores, Solution
-from sm_robust.core.standardize import bounding_weights
-from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import interruptible
 from sm_robust.kernels.products import residuals
-from sm_robust.kernels.random import new_stream
 from sm_robust.methods.base import Method, exact_solution
-from sm_robust.search.funnel import lowest
-from sm_robust.search.levels import LevelMoves
-from sm_robust.search.lts import SquaresSearch
-from sm_robust.search.sampling import in_settled_order, settled_rng
-from sm_robust.search.starts import affordable, random_starts
+from sm_robust.search.lms import narrowest_strip
 from sm_robust.search.subset_size import checked_subset_size, trimmed_breakdown
-from sm_robust.solvers.minimax import every_strip, half_widths, narrow, wander
-from sm_robust.solvers.windows import shortest_window
 
-# The most sets of p + 1 rows that are enumerated.
-MOST_SUBSETS = 300_000
-
-# Multiplications to spend on narrowing strips, and more where few rows make it pay.
-STRIP_WORK, FEW_ROWS_WORK, FEW_ROWS = 1e6, 3e7, 90
-
-# Multiplications to spend on random moves from each of the best strips.
-WANDER_WORK = 1e8
-
-CUT = 2.5
+CUT = 2.5  # Rousseeuw and Leroy's (1987) bound on the standardised residuals that are kept.
+EXACT = 10  # A strip within this many times the data's rounding error is an exact fit.
 
 
 @dataclass(frozen=True)
@@ -82,14 +62,10 @@ class LMS(Method):
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p
         h, _ = checked_subset_size(self.h, n, p)
-        exact = math.comb(n, p + 1) <= MOST_SUBSETS
-        beta = np.zeros(1)
-        if p > (problem.shift is not None):
-            beta = _narrowest(in_settled_order(problem), h, exact, settled_rng())
-        beta = _centred(problem, h, beta)
+        beta = narrowest_strip(problem, h)
         resid = residuals(problem.columns, problem.y, beta)
         width = float(np.partition(np.abs(resid), h - 1)[h - 1])
-        if width <= 10 * problem.resolution:
+        if width <= EXACT * problem.resolution:
             return exact_solution(problem, beta)
         # Rousseeuw and Leroy's (1987) factor for small samples.
         scale = width / ndtri((n + 1 + h) / (2 * n + 2)) * (1 + 5 / (n - p))
@@ -102,54 +78,3 @@ class LMS(Method):
             "LMS has no normal limit, so it has no standard errors, tests or intervals. "
             "For those, use method='mm', or 'mallows', which starts from LMS."
         ]
-
-
-def _narrowest(rows: Rows, h: int, exact: bool, rng: np.random.Generator) -> Array:
-    n, p = rows.n, rows.p
-    minima = SquaresSearch(h, n, rows.resolution).run(rows, rng, polish=False)
-    if minima.scales[0] == 0:
-        return minima.points[0]
-    betas = np.vstack([minima.points, _elemental(rows, h, rng)])
-    widths = half_widths(rows.columns, rows.y, h, betas)
-    trials = int(min(WANDER_WORK / (n * p), 2 * n, 2000))
-    if n > FEW_ROWS and trials > 10 * p:
-        root = inverse_root(rows.columns, bounding_weights(rows.columns))
-        betas = betas[lowest(widths, 4)]
-        widths = np.array(
-            [wander(rows.columns, rows.y, h, beta, root, trials, new_stream(rng)) for beta in betas]
-        )
-    # A minimax fit takes about 3 p exchanges, and a swap takes two fits.
-    work = FEW_ROWS_WORK if n <= FEW_ROWS and not exact else STRIP_WORK * max(1, n / 100)
-    fits = work / (3 * n * p * p)
-    count = int(np.clip(fits / (4 * p), 1, 100))
-    betas = betas[lowest(widths, count)]
-    narrowed = interruptible(narrow, 10 * max(work / count, 3 * n * p * p))
-    widths = np.array(
-        [narrowed(rows.columns, rows.y, h, beta, int(fits / count / 2)) for beta in betas]
-    )
-    best = lowest(widths, 1)[0]
-    if exact:
-        every_strip(rows.columns, rows.y, h, betas[best], widths[best])
-    return betas[best]
-
-
-def _elemental(rows: Rows, h: int, rng: np.random.Generator) -> Array:
-    """The narrowest of many exact fits, as a sample ranks them. LTS may prefer other rows."""
-    sample = rows if rows.n <= 1000 else rows.take(rng.choice(rows.n, 1000, replace=False))
-    count = 3000 if rows.n <= FEW_ROWS else min(3 * rows.n, 2000, affordable(sample, 10))
-    betas = random_starts(sample, count, rng)
-    widths = half_widths(sample.columns, sample.y, h * sample.n // rows.n, betas)
-    return betas[lowest(widths, 100 if rows.n <= 1000 else 20)]
-
-
-def _centred(problem: Problem, h: int, beta: Array) -> Array:
-    """The exact intercept for these slopes, and each level in the middle of the room it has."""
-    resid = residuals(problem.columns, problem.y, beta)
-    width = np.partition(np.abs(resid), h - 1)[h - 1]
-    if problem.shift is not None:
-        ordered = np.sort(resid)
-        window = ordered[shortest_window(ordered, h) :][:h]
-        if window[-1] - window[0] < 2 * width * (1 - 1e-9):
-            beta = beta + (window[0] + window[-1]) / 2 * problem.shift
-            width = (window[-1] - window[0]) / 2
-    return LevelMoves(problem).centred(beta, width) if problem.has_dummies else beta

@@ -9,12 +9,16 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from statsmodels.robust.norms import RobustNorm
 
+from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import COMPILED, AnyLoss, Loss, loss_of, terms
 
 # Constants are rounded to the digits that papers print and R uses (1.54764), so
 # that a fit can be reproduced from its summary.
 DIGITS = 6
+GRID_END, GRID_STEP = 9, 1 / 2048  # The normal's mass beyond is under 1e-18.
+FAR_OUT = (1e6, 1e12)  # A rho that is the same at both is bounded.
+LOG_FACTORS, FACTOR_TOL = (-5.0, 7.0), 1e-11  # Stretches from 1/150 to 1,100, finer than DIGITS.
 
 
 class Stretched(RobustNorm):
@@ -40,9 +44,8 @@ class Stretched(RobustNorm):
 
 @functools.cache
 def _normal_grid() -> tuple[Array, Array]:
-    step = 1 / 2048
-    u = np.arange(-9 + step / 2, 9, step)
-    return u, step * np.exp(-u * u / 2) / np.sqrt(2 * np.pi)
+    u = np.arange(-GRID_END + GRID_STEP / 2, GRID_END, GRID_STEP)
+    return u, GRID_STEP * np.exp(-u * u / 2) / np.sqrt(2 * np.pi)
 
 
 def expected_rho(loss: AnyLoss, factor: float = 1.0) -> float:
@@ -65,8 +68,8 @@ def _cached(function: Callable[..., float]) -> Callable[..., float]:
 @_cached
 def largest_rho(loss: AnyLoss) -> float:
     """The bound of rho, or infinity."""
-    near, far = terms(loss, np.array([1e6, 1e12]))[0]
-    return float(far) if far <= near * (1 + 1e-9) else np.inf
+    near, far = terms(loss, np.array(FAR_OUT))[0]
+    return float(far) if far <= near * (1 + TIED) else np.inf
 
 
 @_cached
@@ -111,9 +114,9 @@ def _factor(loss: AnyLoss, measure: Callable[[AnyLoss, float], float], goal: flo
     def gap(log_factor: float) -> float:
         return measure(loss, np.exp(log_factor)) - goal
 
-    if gap(-5.0) * gap(7.0) >= 0:
+    if gap(LOG_FACTORS[0]) * gap(LOG_FACTORS[1]) >= 0:
         raise ValueError(f"No tuning of this norm gives the {measure.__name__[1:]} {goal}.")
-    return float(np.exp(brentq(gap, -5.0, 7.0, xtol=1e-11)))
+    return float(np.exp(brentq(gap, *LOG_FACTORS, xtol=FACTOR_TOL)))
 
 
 def tuned(

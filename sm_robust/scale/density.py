@@ -5,7 +5,10 @@ import math
 import numpy as np
 from scipy.special import ndtri
 
+from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array
+
+UNDERFLOW = 37.0  # Further out, the normal density nears the smallest double.
 
 
 def hall_sheather(n: int, q: float) -> float:
@@ -44,7 +47,7 @@ def window_densities(resid: Array, p: int, q: float) -> Array:
     n, zeros = len(resid), np.flatnonzero(resid == 0)
     share = 2 * hall_sheather(n - p, q)
     slope = sparsity(off_basis(resid, p), q)
-    inside = (np.abs(resid) <= share * slope / 2 * (1 + 1e-9)).astype(float)
+    inside = (np.abs(resid) <= share * slope / 2 * (1 + TIED)).astype(float)
     # p of the zeros are there by construction, so they get the mean share.
     inside[zeros] = 1 - (1 - share) * p / len(zeros)
     # Inverting a matrix of so few rows would overstate the variance by about this much.
@@ -60,7 +63,7 @@ def kernel_densities(resid: Array, q: float) -> Array:
     bandwidth = (ndtri(q + width) - ndtri(q - width)) * (
         min(deviation, (high - low) / 1.34) or deviation
     )
-    densities = np.minimum(np.abs(resid) / bandwidth, 37.0)
+    densities = np.minimum(np.abs(resid) / bandwidth, UNDERFLOW)
     densities *= -0.5 * densities
     np.exp(densities, out=densities)
     return densities / (bandwidth * math.sqrt(2 * math.pi))

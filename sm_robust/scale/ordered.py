@@ -11,6 +11,8 @@ from sm_robust.kernels.select import select_pair, select_size
 
 # Infinite values count as this far out, where differences are still finite.
 FARTHEST = 4e307
+LISTED_PAIRS = 2000  # So few pairs are quicker to list than to narrow down.
+FEW_VALUES = 64  # Up to here, trying every window vectorises, and beats following the best one.
 
 
 def medians(rows: Array) -> Array:
@@ -73,17 +75,17 @@ def pair_order_statistics(rows: Array, sign: float, rank: int) -> Array:
     Floyd and Rivest's selection. Few rounds of O(n) leave few enough pairs to list.
     """
     n, skip, found = rows.shape[1], int(sign < 0), np.empty(len(rows))
-    room, pairs = max(2 * n, 2000), (n - skip) * (n - skip + 1) // 2
+    capacity, pairs = max(2 * n, LISTED_PAIRS), (n - skip) * (n - skip + 1) // 2
     left = np.empty(n, np.intp)
     right = np.empty(n, np.intp)
     ends = np.empty(n, np.intp)
-    listed = np.empty(room + 1)
+    listed = np.empty(capacity + 1)
     for k in range(len(rows)):
-        x, below, above, settled = rows[k], 0, pairs, False
+        x, below, above, hit = rows[k], 0, pairs, False
         for i in range(n):
             left[i], right[i] = i + skip, n
-        while above - below > room and not settled:
-            count = _gather(x, sign, left, right, (above - below) // (room // 8) + 1, listed)
+        while above - below > capacity and not hit:
+            count = _gather(x, sign, left, right, (above - below) // (capacity // 8) + 1, listed)
             place = (rank - below) / (above - below) * count
             margin = 0.7 * math.sqrt(count)
             for upper in (False, True):
@@ -91,16 +93,16 @@ def pair_order_statistics(rows: Array, sign: float, rank: int) -> Array:
                 cut = found[k] = select_pair(listed[:count], spot)[0]
                 for strict in (upper, not upper):
                     total = _count_pairs(x, sign, cut, strict, ends)
-                    settled = (total > rank) != strict
-                    if not settled:
+                    hit = (total > rank) != strict
+                    if not hit:
                         break
-                if settled:
+                if hit:
                     break
                 if below <= total <= rank:
                     left, ends, below = ends, left, total
                 elif rank < total <= above:
                     right, ends, above = ends, right, total
-        if not settled:
+        if not hit:
             rest = listed[: _gather(x, sign, left, right, FIRST + 1, listed)]
             found[k] = (
                 select_size(rest, rank - below) if skip else select_pair(rest, rank - below)[0]
@@ -112,8 +114,7 @@ def pair_order_statistics(rows: Array, sign: float, rank: int) -> Array:
 def _window_distances(x: Array, reach: int, out: Array) -> None:
     """For each value, the least distance that takes in `reach` others."""
     n, low = len(x), 0
-    if n <= 64:
-        # Trying every window vectorises, which beats following the best one.
+    if n <= FEW_VALUES:
         for i in range(n):
             out[i] = np.inf
         for low in range(n - reach):
@@ -146,9 +147,8 @@ def proposal_2(rows: Array, k: float) -> tuple[Array, Array]:
     n, centers = rows.shape[1], medians(rows)
     deviations = finite(rows) - centers[:, None]
     units = median_deviations(deviations)
-    units = np.where(
-        units > 0, units, np.where(deviations == 0, FARTHEST, np.abs(deviations)).min(axis=1)
-    )
+    nearest = np.where(deviations == 0, FARTHEST, np.abs(deviations)).min(axis=1)
+    units = np.where(units > 0, units, nearest)
     total = (n - 1) * expected_clipped_square(k)
     shifts, scales = _solve_proposal_2(in_units(deviations, units), k, total)
     return centers + units * shifts, units * scales
@@ -177,11 +177,8 @@ def _solve_proposal_2(rows: Array, k: float, total: float) -> tuple[Array, Array
             inside, tilt = high - low, (n - high - low) / (high - low)
             mean = (sums[high] - sums[low]) / inside
             left = total - k * k * (n - inside + tilt * tilt * inside)
-            scale = (
-                math.sqrt((squares[high] - squares[low] - inside * mean * mean) / left)
-                if left > 0
-                else math.inf
-            )
+            spread = squares[high] - squares[low] - inside * mean * mean
+            scale = math.sqrt(spread / left) if left > 0 else math.inf
             top, bottom = (x[high - 1] - mean) / (k + k * tilt), (mean - x[low]) / (k - k * tilt)
             if scale >= max(top, bottom):
                 shifts[sample], scales[sample] = mean + k * scale * tilt, scale

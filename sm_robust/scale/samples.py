@@ -3,28 +3,26 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
+from statsmodels.robust.norms import RobustNorm, TukeyBiweight
+from statsmodels.robust.scale import HuberScale
 
+from sm_robust.core.standardize import LARGEST
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.kernels.arrays import Array
-from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights
+from sm_robust.norms import tuned
+from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of
 from sm_robust.scale import ordered
+from sm_robust.scale.rules import ScaleRule, m_scale_rule, solve_m_scale
 
 # The small-sample factors that R's robustbase applies, from n = 2 on.
 _QN_FACTORS = (
-    0.399356,
-    0.99365,
-    0.51321,
-    0.84401,
-    0.6122,
-    0.85877,
-    0.66993,
-    0.87344,
-    0.72014,
-    0.88906,
+    0.399356, 0.99365, 0.51321, 0.84401, 0.6122, 0.85877, 0.66993, 0.87344, 0.72014, 0.88906,
     0.75743,
-)
+)  # fmt: skip
 _QN_EVEN, _QN_ODD = (-77.0, 6.987, 1.9654, 3.67561, 1.0), (-5.172, -2.1284, 1.60188, 1.0)
 _SN_FACTORS = (0.743, 1.851, 0.954, 1.351, 0.993, 1.198, 1.005, 1.131)
+M_SCALE_TOL = 1e-12  # Near the rounding error of the sum of rho.
 
 
 def qn(
@@ -43,15 +41,11 @@ def qn(
         n = rows.shape[1]
         if n == 1:
             return np.zeros(len(rows))
-        factor = (
-            _QN_FACTORS[n - 2] if n <= 12 else 1 / np.polyval(_QN_ODD if n % 2 else _QN_EVEN, 1 / n)
-        )
+        curve = _QN_ODD if n % 2 else _QN_EVEN
+        factor = _QN_FACTORS[n - 2] if n <= 12 else 1 / np.polyval(curve, 1 / n)
         rank = (n // 2 + 1) * (n // 2) // 2 - 1
-        return (
-            2.21914
-            * factor**small_sample
-            * ordered.pair_order_statistics(ordered.finite(rows), -1.0, rank)
-        )
+        distances = ordered.pair_order_statistics(ordered.finite(rows), -1.0, rank)
+        return 2.21914 * factor**small_sample * distances
 
     return reduce_samples(estimate, x, axis, nan_policy)
 
@@ -70,9 +64,8 @@ def sn(
     def estimate(rows: Array) -> Array:
         n = rows.shape[1]
         factor = _SN_FACTORS[max(n - 2, 0)] if n <= 9 else n / (n - 0.9 * (n % 2))
-        return (
-            1.1926 * factor**small_sample * ordered.median_of_median_distances(ordered.finite(rows))
-        )
+        distances = ordered.median_of_median_distances(ordered.finite(rows))
+        return 1.1926 * factor**small_sample * distances
 
     return reduce_samples(estimate, x, axis, nan_policy)
 
@@ -112,3 +105,59 @@ def proposal_2(
     1.7921
     """
     return reduce_samples(lambda rows: ordered.proposal_2(rows, k)[1], x, axis, nan_policy)
+
+
+def _solve(rule: ScaleRule, values: Array) -> float:
+    sizes = np.abs(values[values != 0])
+    if len(sizes) == 0:
+        return 0.0
+    unit = float(np.median(sizes))
+    sizes = np.minimum(sizes, LARGEST * unit) / unit
+    return unit * solve_m_scale(rule, sizes, 1.0, 0.0, M_SCALE_TOL)
+
+
+def m_scale(
+    x: ArrayLike, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *,
+    breakdown: float = 0.5, norm: RobustNorm | None = None, ddof: float = 0,
+) -> Any:  # fmt: skip
+    """The s that solves sum(rho(x / s)) = breakdown (n - ddof), for a rho that rises to 1.
+
+    It measures size about zero, so centre `x` first unless it holds residuals. The
+    norm, a bisquare by default, is tuned to give the standard deviation at the
+    normal (Yohai 1987). In R: `robustbase::lmrob.S(only.scale = TRUE)`.
+
+    >>> print(f"{m_scale([-1.2, 0.3, 0.8, -0.5, 1000.0]):.3f}")
+    1.223
+    """
+    loss = loss_of(tuned(norm or TukeyBiweight(), breakdown=breakdown))
+
+    def estimate(rows: Array) -> Array:
+        n = rows.shape[1]
+        if n <= ddof:
+            raise ValueError(f"x has {n} values, and needs more than ddof = {ddof}.")
+        return np.array([_solve(m_scale_rule(loss, breakdown, n - ddof), row) for row in rows])
+
+    return reduce_samples(estimate, x, axis, nan_policy, sort=False)
+
+
+class BisquareScale(HuberScale):
+    """The bisquare M-scale of residuals, as `scale_est` for `sm.RLM` or `smr.RLM`.
+
+    >>> import statsmodels.api as sm
+    >>> stack = sm.datasets.stackloss.load()
+    >>> model = sm.RLM(stack.endog, sm.add_constant(stack.exog))
+    >>> round(float(model.fit(scale_est=BisquareScale()).scale), 2)
+    3.22
+    """
+
+    __module__ = "sm_robust.scale"
+
+    def __init__(self, breakdown: float = 0.5) -> None:
+        self.breakdown = breakdown
+        self.norm = tuned(TukeyBiweight(), breakdown=breakdown)
+
+    def rule(self, df_resid: float) -> ScaleRule:
+        return m_scale_rule(loss_of(self.norm), self.breakdown, df_resid)
+
+    def __call__(self, df_resid: float, nobs: float, resid: ArrayLike) -> float:
+        return _solve(self.rule(df_resid), np.asarray(resid, dtype=float))

@@ -6,10 +6,14 @@ Every function takes and returns arrays with a column for each row of the data.
 import numpy as np
 
 from sm_robust.core.standardize import bounding_weights
+from sm_robust.core.tolerances import TIED_DIGITS, TINY
 from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.cholesky import SINGULAR
 from sm_robust.kernels.compiled import leaf
 
-SHARPENING_STEPS = 9
+SHARPENING_STEPS = 9  # And one for every three dimensions. More find fainter clusters.
+SAME_DIRECTION = 0.995  # At a higher cosine, two directions pick nearly the same rows.
+LEAST_SPREAD, LEAST_MAD = 1e-8, 1e-12  # For divisors that ties or a leverage of 1 make zero.
 
 # tanh(steepness (t - cut)) parts whitened scores into groups of about 50, 40 and 25%.
 # Hard splits, as by two-means, stop at the nearest spurious direction.
@@ -34,7 +38,7 @@ def whiten(columns: Array) -> Array:
     """Coordinates with mean zero and covariance I, less any flat direction."""
     centered = columns - columns.mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(centered @ centered.T / centered.shape[1])
-    kept = variances > 1e-13 * variances[-1]
+    kept = variances > SINGULAR * variances[-1]
     return (axes[:, kept] / np.sqrt(variances[kept])).T @ centered
 
 
@@ -49,7 +53,7 @@ def projections(z: Array, seeds: int, most: int) -> Array:
     axes = np.linalg.eigh((z * lengths) @ z.T)[1].T
     # A tight cluster's rows are short once whitened, and a scattered one's are long.
     ranks = np.linspace(0, len(lengths) - 1, seeds).astype(int)
-    chosen = np.argsort(lengths.round(9), kind="stable")[ranks]
+    chosen = np.argsort(lengths.round(TIED_DIGITS), kind="stable")[ranks]
     first = np.vstack([z @ lengths, axes[:2], axes[-2:], z[:, chosen].T])
     count, directions = len(first), np.tile(_unit(first), (KINDS, 1))
     for _ in range(SHARPENING_STEPS + len(z) // 3):
@@ -64,12 +68,12 @@ def projections(z: Array, seeds: int, most: int) -> Array:
         + count * np.arange(KINDS)[:, None]
     )
     directions = np.vstack([_unit(first[:5]), directions[order.T.ravel()]])
-    repeated = np.triu(np.abs(directions @ directions.T) > 0.995, 1).any(axis=0)
+    repeated = np.triu(np.abs(directions @ directions.T) > SAME_DIRECTION, 1).any(axis=0)
     return directions[~repeated][:most] @ z
 
 
 def _unit(directions: Array) -> Array:
-    return directions / np.sqrt(np.einsum("kj,kj->k", directions, directions) + 1e-300)[:, None]
+    return directions / np.sqrt(np.einsum("kj,kj->k", directions, directions) + TINY)[:, None]
 
 
 @leaf
@@ -92,7 +96,7 @@ def sensitivities(z: Array, y: Array) -> Array:
     """Pena and Yohai's (1999) principal sensitivity components, for whitened regressors."""
     n = len(y)
     q = np.vstack([np.ones(n), z]) / np.sqrt(n)
-    deleted = (y - (q @ y) @ q) / np.maximum(1 - np.einsum("ji,ji->i", q, q), 1e-8)
+    deleted = (y - (q @ y) @ q) / np.maximum(1 - np.einsum("ji,ji->i", q, q), LEAST_SPREAD)
     return np.linalg.eigh((q * deleted**2) @ q.T)[1].T @ q
 
 
@@ -105,10 +109,10 @@ def coordinate_distances(centered: Array) -> Array:
     lengths = np.einsum("ji,ji->i", centered, centered)
     ranks = centered.argsort(axis=1).argsort(axis=1) - (len(lengths) - 1) / 2
     distances = [lengths]
-    for scores in (np.tanh(centered / 1.5), ranks, centered / np.sqrt(lengths + 1e-300)):
+    for scores in (np.tanh(centered / 1.5), ranks, centered / np.sqrt(lengths + TINY)):
         rotated = np.linalg.eigh(scores @ scores.T)[1].T @ centered
         rotated -= high_medians(rotated)
-        rotated /= high_medians(np.abs(rotated)) + 1e-8
+        rotated /= high_medians(np.abs(rotated)) + LEAST_SPREAD
         distances.append(np.einsum("ji,ji->i", rotated, rotated))
     return np.array(distances)
 
@@ -116,7 +120,7 @@ def coordinate_distances(centered: Array) -> Array:
 def outlyingness(scores: Array) -> Array:
     """Each row's largest distance from the median of a projection, in MADs."""
     deviations = np.abs(scores - high_medians(scores))
-    return (deviations / (high_medians(deviations) + 1e-12)).max(axis=0)
+    return (deviations / (high_medians(deviations) + LEAST_MAD)).max(axis=0)
 
 
 def smallest(values: Array, size: int) -> Mask:

@@ -7,10 +7,12 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
+from sm_robust.core.tolerances import SAME_MINIMUM, TIED
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import inner, kernel, leaf
+from sm_robust.search.budgets import FINALISTS
 
-FINALISTS = 10
+SCALE_FLOOR = 1e-7  # Added to a scale, so that exact fits can be found equal too.
 
 Data = TypeVar("Data")
 
@@ -33,7 +35,7 @@ def lowest(scales: Array, count: int) -> Indices:
 
 @inner
 def _is_lower(scale: float, other: float) -> bool:
-    return scale < other * (1 - 1e-9) or other != other
+    return scale < other * (1 - TIED) or other != other
 
 
 @leaf
@@ -42,7 +44,7 @@ def _merge(places: Array, scales: Array, hits: Array, order: Indices, tie: float
     size = 0
     for k in order:
         for first in order[:size]:
-            reach, j = tie * (scales[first] + 1e-7), 0
+            reach, j = tie * (scales[first] + SCALE_FLOOR), 0
             while j < places.shape[1] and not abs(places[k, j] - places[first, j]) > reach:
                 j += 1
             if j == places.shape[1]:
@@ -89,7 +91,7 @@ class Search(ABC, Generic[Data]):
     """A subclass says how to improve candidates. This class spends the effort."""
 
     # Candidates whose places agree to this share of the scale are one minimum.
-    TIE: ClassVar[float] = 1e-10
+    TIE: ClassVar[float] = SAME_MINIMUM
 
     @abstractmethod
     def refine(self, data: Data, points: Array, effort: Effort, guess: float = 1.0) -> Array:

@@ -19,6 +19,8 @@ from sm_robust.search.starts import pooled_starts
 from sm_robust.search.trimming import TrimmedSearch
 from sm_robust.solvers.least_squares import fit_subsets
 
+LEAST_GAIN = 1e-12  # A step that gains a smaller share has only rounded the same sum anew.
+
 
 @kernel
 def _squared(resid: Array) -> Array:
@@ -51,7 +53,7 @@ def _concentrate(columns: Array, base: Array, h: int, betas: Array, steps: int) 
             last, total = total, dot(squares, marks) + base[p, p]
             for j in range(p):
                 total += beta[j] * (dot(base[j, :p], beta) - 2 * base[j, p])
-            if step == steps or not total < last * (1 - 1e-12):
+            if step == steps or not total < last * (1 - LEAST_GAIN):
                 break
             _refit(weighted_gram(columns, marks), base, beta)
         scales[k] = math.sqrt(max(total, 0.0))
@@ -102,6 +104,5 @@ class SquaresSearch(TrimmedSearch):
 
     def _cut(self, columns: Array, beta: Array) -> tuple[Loss, float]:
         """Whatever lowers the squares capped at the h-th lowers the trimmed sum too."""
-        return Loss(TRIMMED, 1.0), math.sqrt(
-            np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1]
-        )
+        cap = np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1]
+        return Loss(TRIMMED, 1.0), math.sqrt(cap)

@@ -7,11 +7,13 @@ import numpy as np
 from sm_robust.core.design import Rows
 from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import bounding_weights
+from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.products import residuals
 from sm_robust.norms.losses import Loss
 from sm_robust.scale.rules import s_scale_rule
-from sm_robust.search.funnel import FINALISTS, Effort, Minima, Search
+from sm_robust.search.budgets import FINALISTS, NEIGHBOUR_WORK
+from sm_robust.search.funnel import Effort, Minima, Search
 from sm_robust.search.levels import move_levels
 from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
@@ -25,10 +27,11 @@ SCHEDULES = {
     Effort.CONVERGE: Schedule(200, 1e-3),
 }
 
-# Multiplications to spend on one step from all the neighbours that are tried.
-NEIGHBOUR_WORK = 3e8
-
-MOST_RIVALS = 3
+MOST_RIVALS = 3  # Each costs a descent on all rows.
+ROUGH_SLACK = 1.3  # Allows for scales that have had only one step.
+SAMPLE_NOISE, NEAR_EXACT = 40, 1e-3  # Minima within 40 / sqrt(n) of a sample's best go on.
+AGREEMENT = 0.7  # If this share of the starts reach the best minimum, no neighbour is tried.
+NEIGHBOURS, LEAST_NEIGHBOURS = 60, 100  # Tried around a minimum, and worth starting on in all.
 
 
 @dataclass(frozen=True)
@@ -47,13 +50,14 @@ class ScaleSearch(Search[Rows]):
         stepped = self.stepped(sample, pooled_starts(sample, rng))
         minima = self._funnel(sample, stepped)
         # The funnel keeps the lowest, which may all be one fit.
-        others = contenders(sample, minima, stepped, slack=1.3)
+        others = contenders(sample, minima, stepped, slack=ROUGH_SLACK)
         if len(others):
             others = self.funnel(sample, others, 3)
         for rows in larger:
             # A smaller sample ranks the minima only to within its own noise.
             minima, others = self.distinct(minima, others), others[:0]
-            minima = minima[minima.scales <= minima.scales[0] * (1 + 40 / np.sqrt(sample.n)) + 1e-3]
+            limit = minima.scales[0] * (1 + SAMPLE_NOISE / np.sqrt(sample.n)) + NEAR_EXACT
+            minima = minima[minima.scales <= limit]
             if len(minima) == 1 and rows is larger[-1] and not rows.has_dummies:
                 # There is nothing left to rank, and the caller finishes on all rows.
                 return minima, others
@@ -84,38 +88,32 @@ class ScaleSearch(Search[Rows]):
         return minima.points
 
     def _funnel(self, rows: Rows, betas: Array | Minima) -> Minima:
-        return self.funnel(
-            rows, betas, min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
-        )
+        finalists = min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
+        return self.funnel(rows, betas, finalists)
 
     def _explore(self, rows: Rows, minima: Minima) -> Minima:
         """Where the starts disagree, search around the best minima until none is new."""
-        if len(minima) == 1 or minima.hits[0] >= 0.7 * minima.hits.sum():
+        if len(minima) == 1 or minima.hits[0] >= AGREEMENT * minima.hits.sum():
             return minima
-        if (budget := int(NEIGHBOUR_WORK / (rows.n * rows.p**2))) < 100:
+        if (budget := int(NEIGHBOUR_WORK / (rows.n * rows.p**2))) < LEAST_NEIGHBOURS:
             return minima
         root = inverse_root(rows.columns, bounding_weights(rows.columns))
         whitened = root @ rows.columns
-        leverage = (whitened**2).sum(axis=0) + 1e-300
+        leverage = (whitened**2).sum(axis=0) + TINY
         pulls = (root.T @ whitened / leverage).T
         visited: list[Array] = []
         while budget > 0 and minima.scales[0] > 0:
-            breadth = max(1, len(minima) // 4)
-            fresh = [
-                k
-                for k, beta in enumerate(minima.points[:breadth])
-                if not any(
-                    np.abs(beta - seen).max() <= self.TIE * minima.scales[k] for seen in visited
-                )
-            ]
-            if not fresh:
+            for k in range(max(1, len(minima) // 4)):
+                beta, scale = minima.points[k], minima.scales[k]
+                if not any(np.abs(beta - seen).max() <= self.TIE * scale for seen in visited):
+                    break
+            else:
                 break
-            beta, scale = minima.points[fresh[0]], minima.scales[fresh[0]]
             visited.append(beta)
             resid = residuals(rows.columns, rows.y, beta)
             # Pull the fit to a row that it leaves out, or push it off one that it follows.
             misses = np.where(np.abs(resid) > 0.7 * scale, resid, -np.copysign(2 * scale, resid))
-            chosen = np.argsort(-leverage, kind="stable")[:60]
+            chosen = np.argsort(-leverage, kind="stable")[:NEIGHBOURS]
             betas = beta + pulls[chosen] * misses[chosen, None]
             minima = self.distinct(minima, self._funnel(rows, betas))[: 4 * FINALISTS]
             budget -= 3 * len(betas)

@@ -5,23 +5,20 @@ import math
 
 import numpy as np
 
+from sm_robust.core import standardize
 from sm_robust.core.design import Rows
 from sm_robust.core.rank import cholesky_root, leverages
-from sm_robust.core.standardize import (
-    FRAME_ROWS,
-    bounding_weights,
-    centers_and_units,
-    standardized_columns,
-)
+from sm_robust.core.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.kernels.arrays import Array, Indices, take_rows
 from sm_robust.kernels.cholesky import whitening
 from sm_robust.kernels.products import squared_distances, weighted_gram
+from sm_robust.search.budgets import FIRST_SAMPLE_ROWS, SAMPLE_GROWTH
 
-GROWTH = 7
-MOST_CELLS = 2
-
-# The rows of each factor level that a sample should hold.
-LEVEL_ROWS = 12
+MOST_PARTS = 2  # Disjoint cells of a partition. Each costs a search, and may be the clean one.
+LEVEL_ROWS = 12  # The rows of each factor level that a sample should hold.
+ALONE, NOVEL = 0.99, 0.5  # Leverages at which one row holds a direction, and few rows do.
+RIDGE = 1e-10  # Makes a singular Gram matrix invertible, and leaves the others as they are.
+TIE_BREAKER = 1e-7  # The response's weight in the order: above rounding, below the regressors.
 
 
 @functools.cache
@@ -36,7 +33,7 @@ def canonical_order(columns: Array, tie_breaker: Array | float = 0.0) -> Indices
 
 def regression_order(rows: Rows) -> Indices:
     """The response only breaks ties, so that adding a plane to it keeps the order."""
-    return canonical_order(rows.columns, 1e-7 * math.sqrt(rows.p + math.pi) * rows.y)
+    return canonical_order(rows.columns, TIE_BREAKER * math.sqrt(rows.p + math.pi) * rows.y)
 
 
 def in_canonical_order(rows: Rows) -> Rows:
@@ -48,7 +45,8 @@ def in_settled_order(rows: Rows) -> Rows:
     if rows.n <= FRAME_ROWS:
         return in_canonical_order(rows)
     table = np.vstack([rows.columns, rows.y]).T
-    own = standardized_columns(table, *centers_and_units(table, every_row=True))
+    centers, units = standardize.centers_and_units(table, every_row=True)
+    own = standardize.standardized_columns(table, centers, units)
     return rows.take(regression_order(rows.with_columns(own[:-1], rows.discrete, own[-1])))
 
 
@@ -63,8 +61,9 @@ def settled_rng() -> np.random.Generator:
 
 def sample_sizes(n: int, p: int, most: int = 4) -> list[int]:
     """Growing sizes, each well short of `n`. Multiples of 8 fill whole cache lines."""
-    first = max(400, 8 * math.ceil(2.5 * p))
-    return [first * GROWTH**k for k in range(most) if first * GROWTH**k * (3 if k else 1.5) < n]
+    first = max(FIRST_SAMPLE_ROWS, 8 * math.ceil(2.5 * p))
+    sizes = [first * SAMPLE_GROWTH**k for k in range(most)]
+    return [size for size in sizes if size * (3 if size > first else 1.5) < n]
 
 
 def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[Rows]:
@@ -75,9 +74,9 @@ def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[
         return [rows]
     if rows.has_dummies:
         # A row's leverage among the dummies is about one over the size of its level.
-        dummies, luck = rows.columns[rows.discrete], rng.random(rows.n)
+        dummies, draws = rows.columns[rows.discrete], rng.random(rows.n)
         rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))
-        chosen = [np.flatnonzero(luck < np.maximum(size / rows.n, rarity)) for size in sizes]
+        chosen = [np.flatnonzero(draws < np.maximum(size / rows.n, rarity)) for size in sizes]
     else:
         picks = rng.choice(rows.n, sizes[-1], replace=False)
         chosen = [np.sort(picks[:size]) for size in sizes]
@@ -89,7 +88,7 @@ def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[
 def spanning_root(columns: Array) -> Array:
     """It whitens these rows, and gives a huge length to any row outside their span."""
     gram = weighted_gram(columns, bounding_weights(columns))
-    return whitening(gram + 1e-10 * np.diag(np.diag(gram) + 1))
+    return whitening(gram + RIDGE * np.diag(np.diag(gram) + 1))
 
 
 def novelty(columns: Array, root: Array) -> Array:
@@ -102,14 +101,14 @@ def _needed_rows(columns: Array, sample: Indices, rng: np.random.Generator) -> I
     part, needed = columns.take(sample, axis=1), sample[:0]
     weights = bounding_weights(part)
     root = cholesky_root(part, weights)
-    if root is not None and (weights * squared_distances(part, root)).max() < 0.99:
+    if root is not None and (weights * squared_distances(part, root)).max() < ALONE:
         return needed
-    novel = np.flatnonzero(novelty(columns, spanning_root(part)) > 0.5)
+    novel = np.flatnonzero(novelty(columns, spanning_root(part)) > NOVEL)
     novel = np.setdiff1d(novel, sample)
     while len(novel) and len(needed) < len(sample) // 4:
         needed = np.append(needed, rng.permutation(novel)[: 2 * LEVEL_ROWS])
         root = spanning_root(columns.take(np.append(sample, needed), axis=1))
-        novel = np.setdiff1d(novel[novelty(columns.take(novel, axis=1), root) > 0.5], needed)
+        novel = np.setdiff1d(novel[novelty(columns.take(novel, axis=1), root) > NOVEL], needed)
     return needed
 
 
@@ -122,7 +121,7 @@ def partition(columns: Array, rng: np.random.Generator) -> tuple[list[Array], li
     sizes = sample_sizes(n, p)
     if not sizes:
         return [columns], []
-    cells = min(n // sizes[0], MOST_CELLS)
+    cells = min(n // sizes[0], MOST_PARTS)
     picks = rng.choice(n, max(sizes[-1], cells * sizes[0]), replace=False)
     larger = [take_rows(columns, np.sort(picks[:size])) for size in sizes[1:]]
     parts = np.split(picks[: cells * sizes[0]], cells)

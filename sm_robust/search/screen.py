@@ -9,20 +9,20 @@ import math
 import numpy as np
 
 from sm_robust.core.design import Rows
+from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import inner, kernel
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
+from sm_robust.search.budgets import SCREEN_PRODUCTS
 
-# A larger table of products leaves the cache, and a descent from each start is as fast.
-MOST_PRODUCTS = 250_000
-
-# Residuals held at a time.
-TILE_ENTRIES = 24_000
+TILE_ENTRIES, LEAST_TILE = 24_000, 16  # Residuals that fit the cache; starts that fill a product.
+WEIGHT_TOL, RANKING_TOL = 0.5, 0.15  # A scale's last Newton step: weights need less than ranks.
+MOST_STEPS = 200  # Only a guard against an endless loop.
 
 
 def can_screen(rows: Rows, loss: Loss) -> bool:
-    return loss.family == BISQUARE and rows.n * rows.p * (rows.p + 1) <= 2 * MOST_PRODUCTS
+    return loss.family == BISQUARE and rows.n * rows.p * (rows.p + 1) <= 2 * SCREEN_PRODUCTS
 
 
 def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
@@ -36,7 +36,7 @@ def _screen(
     columns: Array, y: Array, c: float, total: float, resolution: float, betas: Array
 ) -> Array:
     p, n = columns.shape
-    tile = min(len(betas), max(TILE_ENTRIES // n, 16))
+    tile = min(len(betas), max(TILE_ENTRIES // n, LEAST_TILE))
     pairs = p * (p + 1) // 2
     table = np.empty((n, p))
     products = np.empty((n, pairs))
@@ -50,7 +50,7 @@ def _screen(
         r, w = resid[: len(some)], weights[: len(some)]
         for stepped in range(2):
             np.dot(some, columns, r)
-            _settle(y, r, total, c * resolution, stepped, reach, changes)
+            _solve_scales(y, r, total, c * resolution, stepped, reach, changes)
             if not stepped:
                 _weigh(r, reach, w)
                 np.dot(w, products, grams[: len(some)])
@@ -73,7 +73,7 @@ def _tabulate(columns: Array, table: Array, products: Array) -> None:
 
 
 @inner
-def _settle(
+def _solve_scales(
     y: Array, resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
 ) -> None:
     """Turn fitted values into residuals, and find the reach c s at which rho sums to `total`.
@@ -88,17 +88,17 @@ def _settle(
             size += abs(resid[k, i])
         reaches[k] = reaches[k] if stepped else 1.8 * size / len(y)
         changes[k] = math.inf
-    tol = 0.15 if stepped else 0.5
-    for _ in range(200):
-        unsettled = 0
+    tol = RANKING_TOL if stepped else WEIGHT_TOL
+    for _ in range(MOST_STEPS):
+        moving = 0
         for k in range(len(resid)):
             if changes[k] > tol and reaches[k] > least:
                 rho, moment = bisquare_sums(resid[k], reaches[k])
-                changes[k] = abs(rho - total) / (3 * moment + 1e-300)
+                changes[k] = abs(rho - total) / (3 * moment + TINY)
                 growth = math.sqrt(1 + changes[k])
                 reaches[k] *= 1 / growth if rho < total else min(growth, 10.0)
-                unsettled += 1
-        if not unsettled:
+                moving += 1
+        if not moving:
             break
     for k in range(len(resid)):
         reaches[k] *= reaches[k] > least

@@ -9,21 +9,15 @@ from sm_robust.kernels.products import residuals
 from sm_robust.kernels.random import new_stream
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
 from sm_robust.scale.rules import MAD, ScaleRule
-from sm_robust.search import directions
+from sm_robust.search import budgets, directions
 from sm_robust.search.subsets import elemental_fits, subsets_needed
 from sm_robust.solvers.descent import Schedule, descend_each
 from sm_robust.solvers.least_squares import fit_subsets
 
-# Few rows make starts cheap, and the best minimum's basin narrow.
-MOST_STARTS, MOST_STARTS_FEW_ROWS, FEW_ROWS = 500, 2000, 150
-
-# Multiplications to spend on one step from all the starts of a kind.
-START_WORK = 2.5e8
-
 
 def affordable(rows: Rows, least: int) -> int:
     """How many starts of one kind the work allows."""
-    return max(least, int(START_WORK / (rows.n * rows.p**2)))
+    return max(least, int(budgets.START_WORK / (rows.n * rows.p**2)))
 
 
 def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
@@ -37,8 +31,8 @@ def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
 def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:
     """Random subsets, and directed starts where those alone may hold no clean one."""
     needed = subsets_needed(rows.p)
-    most = MOST_STARTS_FEW_ROWS if rows.n <= FEW_ROWS else MOST_STARTS
-    count = min(max(needed, 100), most, affordable(rows, 5))
+    most = budgets.MOST_STARTS_FEW_ROWS if rows.n <= budgets.FEW_ROWS else budgets.MOST_STARTS
+    count = min(max(needed, budgets.LEAST_STARTS), most, affordable(rows, 5))
     starts = random_starts(rows, count, rng)
     if needed <= count:
         return starts
@@ -89,9 +83,8 @@ def _swept_starts(rows: Rows, rng: np.random.Generator) -> Array:
     columns = np.vstack([np.ones(rows.n), swept[:-1]])
     reduced = rows.with_columns(columns, np.arange(len(columns)) == 0, swept[-1])
     slopes = pooled_starts(reduced, rng)
-    spreads = descend_each(
-        reduced, Loss(BISQUARE, 1.5), ScaleRule(MAD), slopes, Schedule(2, 0.1, 0.0)
-    )
+    two_steps = Schedule(2, 0.1, 0.0)
+    spreads = descend_each(reduced, Loss(BISQUARE, 1.5), ScaleRule(MAD), slopes, two_steps)
     for slope in slopes[np.argsort(spreads)[: min(affordable(rows, 40) // 10, 10)], 1:]:
         beta = np.empty(rows.p)
         beta[~discrete] = slope

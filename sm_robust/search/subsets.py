@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sm_robust.core.tolerances import ALIASED
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import kernel
 from sm_robust.kernels.products import dot
@@ -43,7 +44,7 @@ def elemental_fits(table: Array, y: Array, order: Indices, stream: Indices, beta
             for m in range(left):
                 best = m if abs(reach[m]) > abs(reach[best]) else best
             pivot = reach[best]
-            if abs(pivot) <= 1e-9 * size:
+            if abs(pivot) <= ALIASED * size:
                 continue
             miss = y[i] - dot(table[i], betas[k])
             left -= 1

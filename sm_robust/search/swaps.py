@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sm_robust.core.tolerances import SAME_MINIMUM, TINY
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import factorize, invert_factor
 from sm_robust.kernels.compiled import FIRST, kernel, leaf
@@ -24,14 +25,16 @@ from sm_robust.kernels.products import (
 )
 from sm_robust.kernels.random import uniform
 
-# Rounding error builds up over rank-one updates, so the state is made anew this often.
-REFRESH = 200
+# Rank-one updates lose digits, so the state is made anew this often, and after so steep a fall.
+REFRESH, STEEP = 200, 1e-3
+LEAST_PIVOT, LEAST_DIVISOR = 1e-10, 1e-7  # Below these, an update is mostly rounding error.
+LEAST_GAIN, BOUND_MARGIN = 1e-11, 1e-12  # Rounding must neither make a swap nor rule one out.
 
 
 class State(NamedTuple):
     """A subset's inverse Gram matrix M, each row's z'M z, and the last entry of its M z.
 
-    The other arrays are room to work in.
+    The other arrays are workspace.
     """
 
     inverse: Array
@@ -48,7 +51,7 @@ def fresh_state(columns: Array, base: Array, marks: Array) -> tuple[State, bool]
     q, n = columns.shape
     gram = weighted_gram(columns, marks)
     add_matrix(gram, base)
-    sound = factorize(gram, q) > 1e-10
+    sound = factorize(gram, q) > LEAST_PIVOT
     root, inverse, last = invert_factor(gram, q), gram, np.empty(n)
     for j in range(q):
         for k in range(j + 1):
@@ -109,7 +112,7 @@ def swap_ratio(a: float, b: float, c: float, t_out: float, t_in: float) -> float
     if t_out == 0 and t_in == 0:
         return whole
     design = (1 - a + t_out * t_out) * (1 + b - t_in * t_in) + (c - t_out * t_in) ** 2
-    return whole / design if design > 1e-7 else math.inf
+    return whole / design if design > LEAST_DIVISOR else math.inf
 
 
 @leaf
@@ -126,8 +129,8 @@ def best_swap(
     unit = 1 / math.sqrt(inverse[-1, -1]) if regression else 0.0
     for i in range(n):
         square = (last[i] * unit) ** 2
-        alone = square / max(1 + (1 - 2 * marks[i]) * (lever[i] - square), 1e-7)
-        size = max(alone if regression else lever[i], 1e-300)
+        alone = square / max(1 + (1 - 2 * marks[i]) * (lever[i] - square), LEAST_DIVISOR)
+        size = max(alone if regression else lever[i], TINY)
         # What leaving gains is kept as it is, and what entering costs as minus its inverse.
         change[i] = 0.0 if free_from[i] > now else size if marks[i] > 0 else -1 / size
     gain, cost = 0.0, 0.0
@@ -140,8 +143,8 @@ def best_swap(
     # Two rows' product is seldom over 3 / sqrt(q) of their leverage, and it enters twice.
     slack = 1.0 + regression * min(1.0, 3 * usual / math.sqrt(len(columns)))
     # The pair that looks best, were its rows as alike as can be, sets the first bound.
-    bound = (1 - gain) * (1 + cost) + gain * cost * (not regression) + 1e-12
-    least_gain = max((1 - bound / (1 + cost)) / slack, 1e-300)
+    bound = (1 - gain) * (1 + cost) + gain * cost * (not regression) + BOUND_MARGIN
+    least_gain = max((1 - bound / (1 + cost)) / slack, TINY)
     most_cost = slack * (bound / (1 - gain) - 1) if gain < 1 else math.inf
     leaving, entering = 0, n
     for i in range(n):
@@ -183,7 +186,7 @@ def tabu_search(
     # Among tied rows, rounding error alone can set one new best after another.
     while sound and now <= min(deadline, 10 * (len(marks) + patience)):
         out, into, ratio = best_swap(columns, current, state, regression, free_from, now)
-        if not ratio < (math.inf if patience else 1 - 1e-11):
+        if not ratio < (math.inf if patience else 1 - LEAST_GAIN):
             break
         reweigh(columns, current, state, into, 1.0)
         reweigh(columns, current, state, out, -1.0)
@@ -191,11 +194,11 @@ def tabu_search(
         if patience and not (ratio < 1 and level < lowest):
             free_from[out] = now + 1 + int(uniform(stream) * 7)
             free_from[into] = now + 1 + int(uniform(stream) * 4)
-        if level < lowest * (1 - 1e-10):
+        if level < lowest * (1 - SAME_MINIMUM):
             lowest, deadline = level, now + patience
             for i in range(len(marks)):
                 marks[i] = current[i]
-        if now % REFRESH == 0 or ratio < 1e-3:
+        if now % REFRESH == 0 or ratio < STEEP:
             state, sound = fresh_state(columns, base, current)
 
 
@@ -224,10 +227,10 @@ def anneal(columns: Array, marks: Array, proposals: int, stream: Indices) -> Non
             continue
         reweigh(columns, current, state, into, 1.0)
         reweigh(columns, current, state, out, -1.0)
-        level, accepted = level + math.log(max(ratio, 1e-300)), accepted + 1
+        level, accepted = level + math.log(max(ratio, TINY)), accepted + 1
         if level < lowest:
             lowest = level
             for i in range(n):
                 marks[i] = current[i]
-        if accepted % REFRESH == 0 or ratio < 1e-3:
+        if accepted % REFRESH == 0 or ratio < STEEP:
             state, sound = fresh_state(columns, base, current)

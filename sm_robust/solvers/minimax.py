@@ -8,12 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from sm_robust.core.tolerances import ALIASED, TIED
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.cholesky import replace_row
+from sm_robust.kernels.cholesky import SINGULAR, replace_row
 from sm_robust.kernels.compiled import FIRST, in_kernels, interruptible, kernel, leaf
 from sm_robust.kernels.products import add_multiple, dot, fill_residuals, residuals
 from sm_robust.kernels.random import step_size, uniform
 from sm_robust.kernels.select import count_below, select_size, smallest_marks
+
+UNTIE = 1e-5  # Far above rounding error, and too small to reorder sizes that really differ.
+LEAST_PIVOT = 1e-10  # A row with a smaller one depends on those already taken.
+MOST_EXCHANGES = 200  # For each coefficient: a guard against cycles, as a fit takes about 3.
+MOST_LOOSE = 6  # Rows that are tried on both edges of a strip. Each doubles the work.
 
 
 @kernel
@@ -28,7 +34,7 @@ def _sizes(columns: Array, y: Array, beta: Array) -> Array:
 def _untied(sizes: Array) -> Array:
     """The rows on a strip's edge tie. Their order must decide among them, not rounding."""
     for i in range(len(sizes)):
-        sizes[i] *= 1 + 1e-5 * i / len(sizes)
+        sizes[i] *= 1 + UNTIE * i / len(sizes)
     return sizes
 
 
@@ -62,9 +68,9 @@ def _minimax(
         for j in range(p + 1):
             inverse[k, j] = 1 / (p + 1) if j == p else (j == k) - 1 / (p + 1)
     point[p], shifted, parts = -reach, resid.copy(), np.empty(p + 1)
-    for _ in range(200 * (p + 1)):
+    for _ in range(MOST_EXCHANGES * (p + 1)):
         row, worst = _largest(shifted, marks)
-        if worst <= point[p] + 1e-13 * reach or point[p] >= ceiling:
+        if worst <= point[p] + SINGULAR * reach or point[p] >= ceiling:
             break
         for j in range(p):
             entering[j] = columns[j, row] * (1.0 if shifted[row] >= 0 else -1.0)
@@ -73,8 +79,8 @@ def _minimax(
             parts[k] = dot(inverse[k], entering)
             total += abs(parts[k])
         for k in range(p + 1):
-            if parts[k] > 1e-9 * total and (abs(inverse[k, p]) + 1e-13) / parts[k] < least:
-                leaving, least = k, (abs(inverse[k, p]) + 1e-13) / parts[k]
+            if parts[k] > ALIASED * total and (abs(inverse[k, p]) + SINGULAR) / parts[k] < least:
+                leaving, least = k, (abs(inverse[k, p]) + SINGULAR) / parts[k]
         if least == math.inf:
             break
         replace_row(inverse, parts, leaving)
@@ -100,7 +106,7 @@ def half_widths(columns: Array, y: Array, h: int, betas: Array) -> Array:
 
 
 @kernel
-def wander(
+def random_search(
     columns: Array, y: Array, h: int, beta: Array, root: Array, trials: int, stream: Indices
 ) -> float:
     """Keep each random move of `beta` that narrows its strip. `root` whitens the columns.
@@ -149,7 +155,7 @@ def narrow(columns: Array, y: Array, h: int, beta: Array, swaps: int) -> float:
         sizes[out] = math.inf
         rest = smallest_marks(sizes, h)
         narrower = minimax(columns, y, rest, trial, trial_support, width)
-        if narrower < width * (1 - 1e-9):
+        if narrower < width * (1 - TIED):
             width, fitted, marks, tried = narrower, trial, rest, -1
             support, trial_support = trial_support, support
     if width < start:
@@ -180,7 +186,7 @@ def every_strip(columns: Array, y: Array, h: int, best: Array, width: float) -> 
         free, largest = -1, 0.0
         for k in range(p):
             parts[k] = dot(inverses[depth, k], table[row])
-            if slots[depth, k] == 0 and abs(parts[k]) > max(largest, 1e-10):
+            if slots[depth, k] == 0 and abs(parts[k]) > max(largest, LEAST_PIVOT):
                 free, largest = k, abs(parts[k])
         if free < 0:
             continue
@@ -212,32 +218,32 @@ def _strips_on(
     parts, change = np.empty(p), np.empty(p)
     for row in range(n):
         # An earlier row gives a set that has been tried, unless that order was singular.
-        if row <= last and abs(dot(inverse[slot], table[row])) > 1e-10:
+        if row <= last and abs(dot(inverse[slot], table[row])) > LEAST_PIVOT:
             continue
         total, zeros = 1.0, 0
         for k in range(p):
             parts[k] = dot(inverse[k], table[row])
             total += abs(parts[k])
-            zeros += abs(parts[k]) <= 1e-10
+            zeros += abs(parts[k]) <= LEAST_PIVOT
         level = resid[row] / total
-        if abs(level) > width * (1 + 1e-9):
+        if abs(level) > width * (1 + TIED):
             continue
         # A row that does not bind the strip may lie on either edge.
-        for sides in range(1 << min(zeros, 6)):
+        for sides in range(1 << min(zeros, MOST_LOOSE)):
             for j in range(p):
                 change[j] = 0.0
             for k in range(p):
                 up = parts[k] > 0
-                if abs(parts[k]) <= 1e-10:
+                if abs(parts[k]) <= LEAST_PIVOT:
                     up, sides = sides & 1 == 1, sides >> 1
                 add_multiple(change, level if up else -level, inverse[k])
             fill_residuals(columns, resid, change, FIRST, n, sizes)
             for i in range(n):
                 sizes[i] = abs(sizes[i])
-            if count_below(sizes, abs(level) * (1 + 1e-9) + 1e-13) < h:
+            if count_below(sizes, abs(level) * (1 + TIED) + SINGULAR) < h:
                 continue
             inner = dot(sizes * sizes, smallest_marks(sizes, h))
-            if abs(level) < width * (1 - 1e-9) or inner < squares * (1 - 1e-9):
+            if abs(level) < width * (1 - TIED) or inner < squares * (1 - TIED):
                 width, squares = abs(level), inner
                 for j in range(p):
                     best[j] = fit[j] + change[j]

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sm_robust.core.design import Rows
+from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import replace_row
 from sm_robust.kernels.compiled import CALL_WORK, FIRST, kernel, leaf
@@ -26,6 +27,17 @@ SHAKE = 1e-11
 
 # A tilt of the objective this slight only chooses among equally good vertices.
 TILT = 1e-8
+
+ZERO, SUM_ERROR = 1e-11, 1e-13  # Rounding error in a dual or a step, and in a sum of weights.
+FLAT_EDGE = 1e-5  # A dual this near its bound, well beyond the tilt, may mean a second solution.
+ON_FIT, SAME_FIT = 1e-6, 1e-7  # Shares of the residuals' size, well beyond the shake.
+GROSS = 1e6  # The start clips the response at this many times its usual size.
+MOST_PIVOTS = 100  # For each row and column: only a guard against cycles.
+SHORT_LIST = 40  # In a longer list the crossing tends to come early, so it is cut low.
+
+# Rough answers come from samples: a start from 6,000 of over 30,000 rows, the width of its
+# smoothing from up to 20,000, and the residuals' size from 2,000.
+SAMPLED_ROWS, START_ROWS, WIDTH_ROWS, SIZE_ROWS = 30_000, 6_000, 20_000, 2_000
 
 SOLVED, UNBOUNDED, UNFINISHED = range(3)
 
@@ -48,7 +60,7 @@ def _weighted_crossing(times: Array, weights: Array, rows: Indices, count: int, 
     found = -1
     while count > 0:
         a, b, c = times[0], times[count // 2], times[count - 1]
-        cut = min(a, b, c) if count > 40 else max(min(a, b), min(max(a, b), c))
+        cut = min(a, b, c) if count > SHORT_LIST else max(min(a, b), min(max(a, b), c))
         before = 0.0
         at = 0.0
         for i in range(count):
@@ -74,15 +86,9 @@ def _weighted_crossing(times: Array, weights: Array, rows: Indices, count: int, 
 
 @kernel
 def _pivot(
-    columns: Array,
-    resid: Array,
-    q: float,
-    pull: Array,
-    basis: Indices,
-    inverse: Array,
-    duals: Array,
-    most: int,
-) -> tuple[int, int]:
+    columns: Array, resid: Array, q: float, pull: Array,
+    basis: Indices, inverse: Array, duals: Array, most: int,
+) -> tuple[int, int]:  # fmt: skip
     """Take up to `most` pivots. Slots of the basis that hold -1 are still free.
 
     `pull` is the sum of x dual over rows that are held outside this problem.
@@ -102,11 +108,10 @@ def _pivot(
         for k in range(p):
             dual = -dot(inverse[k], gradient)
             excess = abs(dual) if basis[k] < 0 else max(dual - q, q - 1 - dual)
-            merit = excess / math.sqrt(dot(inverse[k], inverse[k])) + (
-                1e200 if basis[k] < 0 else 0.0
-            )
+            free_first = 1e200 if basis[k] < 0 else 0.0
+            merit = excess / math.sqrt(dot(inverse[k], inverse[k])) + free_first
             parts[k] = dual
-            if (excess > 1e-11 or basis[k] < 0) and merit > steepest:
+            if (excess > ZERO or basis[k] < 0) and merit > steepest:
                 slot, steepest, need, sign = k, merit, excess, -1.0 if dual > 0 else 1.0
         if slot < 0:
             for k in range(p):
@@ -118,20 +123,20 @@ def _pivot(
         for k in range(p):
             if basis[k] >= 0:
                 along[basis[k]] = 0.0
-        tiny = 1e-11 * math.sqrt(dot(inverse[slot], inverse[slot]))
+        tiny = ZERO * math.sqrt(dot(inverse[slot], inverse[slot]))
         count = np.uintp(0)
         for i in range(n):
             times[count] = resid[i] / along[i]
             weights[count] = abs(along[i])
             rows[count] = i
             count += np.uintp((abs(along[i]) > tiny) & ((resid[i] < 0) == (along[i] < 0)))
-        row = _weighted_crossing(times, weights, rows, np.intp(count), need * (1 - 1e-13))  # type: ignore[arg-type]
+        row = _weighted_crossing(times, weights, rows, np.intp(count), need * (1 - SUM_ERROR))  # type: ignore[arg-type]
         if row < 0:
             return UNBOUNDED, pivots
         step = resid[row] / along[row]
         add_multiple(resid, -step, along)
         if basis[slot] >= 0:
-            resid[basis[slot]] = -sign * max(step, 1e-300)
+            resid[basis[slot]] = -sign * max(step, TINY)
         resid[row], basis[slot] = 0.0, row
         for j in range(p):
             entering[j] = columns[j, row]
@@ -144,13 +149,13 @@ def _pivot(
 def _smoothed(rows: Rows, q: float, band: int) -> Array:
     """A fit whose loss is rounded over the `band` smallest residuals."""
     betas, loss = np.zeros((1, rows.p)), Loss(ASYMMETRIC, 1.0, q)
-    if rows.n > 30_000:
-        sample = rows.take(np.arange(0, rows.n, rows.n // 6_000))
+    if rows.n > SAMPLED_ROWS:
+        sample = rows.take(np.arange(0, rows.n, rows.n // START_ROWS))
         betas[0] = _smoothed(sample, q, _band_size(sample))
     else:
         descend_each(rows, loss, ScaleRule(MAD), betas, Schedule(8, 1.0))
     for _ in range(1 + (abs(q - 0.5) > 0.1)):
-        sizes = np.abs(residuals(rows.columns, rows.y, betas[0]))[:: 1 + rows.n // 20_000]
+        sizes = np.abs(residuals(rows.columns, rows.y, betas[0]))[:: 1 + rows.n // WIDTH_ROWS]
         rank = len(sizes) * band // (2 * rows.n)
         scale = np.partition(sizes, rank)[rank]
         if scale > rows.resolution:
@@ -165,11 +170,10 @@ def _band_size(rows: Rows) -> int:
 def regression_quantile(rows: Rows, q: float) -> Vertex:
     """The exact solution, reached from a smoothed fit."""
     if rows.p == 0:
-        return Vertex(
-            np.zeros(0), np.zeros(0, np.intp), np.where(rows.y < 0, q - 1, q), True, True, 0
-        )
+        duals = np.where(rows.y < 0, q - 1, q)
+        return Vertex(np.zeros(0), np.zeros(0, np.intp), duals, True, True, 0)
     # A gross outlier's size matters to the start only by swamping its sums.
-    limit = 1e6 * (1 + median_size(rows.y[:: 1 + rows.n // 2000]))
+    limit = GROSS * (1 + median_size(rows.y[:: 1 + rows.n // SIZE_ROWS]))
     tamed = rows.with_columns(rows.columns, rows.discrete, np.clip(rows.y, -limit, limit))
     beta = _smoothed(tamed, q, _band_size(rows))
     size = _residual_size(rows, beta)
@@ -182,7 +186,7 @@ def regression_quantile(rows: Rows, q: float) -> Vertex:
 
 
 def _residual_size(rows: Rows, beta: Array) -> float:
-    part = rows if rows.n <= 4000 else rows.take(np.arange(0, rows.n, rows.n // 2000))
+    part = rows if rows.n <= 2 * SIZE_ROWS else rows.take(np.arange(0, rows.n, rows.n // SIZE_ROWS))
     sizes = np.abs(residuals(part.columns, part.y, beta))
     sizes = sizes[sizes > 10 * rows.resolution]
     return max(median_size(sizes) if len(sizes) else 0.0, 1e3 * rows.resolution)
@@ -217,16 +221,13 @@ def _from_start(rows: Rows, q: float, beta: Array, size: float) -> Vertex:
         near |= smallest_marks(np.abs(resid), band) > 0
     exact = _through(rows.columns, rows.y, basis)
     duals[basis] += np.linalg.solve(rows.columns[:, basis], tilt)
-    unique = bool(np.minimum(q - duals[basis], duals[basis] - q + 1).min() > 1e-5)
+    unique = bool(np.minimum(q - duals[basis], duals[basis] - q + 1).min() > FLAT_EDGE)
     if not unique:
         # A dual at its bound is a flat edge, unless ties give that edge no length.
-        near |= np.abs(moved) < 1e-6 * size
+        near |= np.abs(moved) < ON_FIT * size
         status, other, *_ = _on_band(rows, moved, q, near, -tilt)
-        apart = (
-            status != SOLVED
-            or np.abs(_through(rows.columns, rows.y, other) - exact).max() > 1e-7 * size
-        )
-        unique = not apart
+        if status == SOLVED:
+            unique = not abs(_through(rows.columns, rows.y, other) - exact).max() > SAME_FIT * size
     return Vertex(exact, basis, duals, unique, True, total)
 
 
@@ -243,9 +244,9 @@ def _on_band(
     inverse = np.eye(p)
     own = np.empty(len(inside))
     current, status, total = resid[inside], UNFINISHED, 0
-    most = max(int(CALL_WORK / (2 * len(inside) * p)), 1)
-    while status == UNFINISHED and total < 100 * (len(inside) + p):
-        status, pivots = _pivot(columns, current, q, pull, basis, inverse, own, min(most, 100 * p))
+    most = min(max(int(CALL_WORK / (2 * len(inside) * p)), 1), MOST_PIVOTS * p)
+    while status == UNFINISHED and total < MOST_PIVOTS * (len(inside) + p):
+        status, pivots = _pivot(columns, current, q, pull, basis, inverse, own, most)
         total += pivots
     duals[inside], basis = own, np.where(basis < 0, -1, inside[basis])
     change = _through(rows.columns, resid, basis) if status == SOLVED else np.zeros(p)

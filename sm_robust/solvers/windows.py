@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sm_robust.core.tolerances import SAME_MINIMUM
 from sm_robust.kernels.arrays import Array
 
 
@@ -25,5 +26,5 @@ def shortest_window(ordered: Array, h: int) -> int:
 
 
 def _middle_of_lowest(sizes: Array) -> int:
-    ties = np.flatnonzero(sizes <= sizes.min() + 1e-10 * abs(sizes.min()))
+    ties = np.flatnonzero(sizes <= sizes.min() + SAME_MINIMUM * abs(sizes.min()))
     return int(ties[(len(ties) - 1) // 2])
