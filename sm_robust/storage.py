@@ -25,7 +25,7 @@ def check_format(state: dict[str, Any]) -> int:
 
 
 def stand_in(*paths: str, successor: type = types.SimpleNamespace) -> None:
-    """Let pickles of format 1 find internal classes that are gone, by default as plain attributes."""
+    """Let pickles of format 1 find internal classes that are gone, by default as namespaces."""
     for path in paths:
         module, _, name = path.rpartition(".")
         holder = sys.modules.setdefault(module, types.ModuleType(module))

@@ -34,7 +34,7 @@ ROUNDING = 16 * float(np.finfo(float).eps)
 SINGLE_ROUNDING = 2 * float(np.finfo(np.float32).eps)
 
 
-# Standard form resolves no residual below this, and charges no column more than that for its offset.
+# No residual below the first is resolved, and no column's offset costs more than the second.
 FINEST, COARSEST = 1e-12, 1e-8
 
 # No offset or float32 rounding lets a column count as aliased with more than this share left.
@@ -120,7 +120,7 @@ class Problem(Rows):
         if self.fixed_dummies is not None or np.count_nonzero(self.discrete) <= self.has_ones:
             return self.fixed_dummies or ()
         coded = {name for factor in self.coded for name in factor.columns}
-        places = np.flatnonzero(self.standardizer.discrete & ~self.aliased)
+        places = np.flatnonzero(self.standardizer.discrete & ~self.aliased).tolist()
         return guessed_dummies(self.exog, [j for j in places if self.names[j] not in coded])
 
     @cached_property
@@ -143,7 +143,7 @@ class Problem(Rows):
 
     @property
     def aliased_names(self) -> list[Any]:
-        return [self.names[j] for j in np.flatnonzero(self.aliased)]
+        return [self.names[j] for j in self.aliased.nonzero()[0].tolist()]
 
     def spans(self, values: Array) -> bool:
         """Whether the columns can make these values."""

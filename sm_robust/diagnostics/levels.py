@@ -36,4 +36,4 @@ def without_rows(problem: Problem, solution: Solution) -> list[Any]:
         return []
     kept = weights > 0
     aliased = prepare(problem.endog[kept], problem.exog[kept]).aliased if kept.any() else True
-    return [problem.names[j] for j in np.flatnonzero(aliased & ~problem.aliased)]
+    return [problem.names[j] for j in np.flatnonzero(aliased & ~problem.aliased).tolist()]

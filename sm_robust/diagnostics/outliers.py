@@ -65,7 +65,7 @@ def _passed(rows: Rows, refit: _Refit, scale: float) -> Mask:
     return (refit.statistics(rows)[0] < -stdtrit(df, TAIL / 2)) & _within(rows, refit.resid, limit)
 
 
-def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[int, int]:
+def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[np.integer, np.integer]:
     return np.count_nonzero(passed(rows) != kept(rows)), np.count_nonzero(passed(rows))
 
 

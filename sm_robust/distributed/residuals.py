@@ -76,14 +76,12 @@ class Residuals:
         return sum(up_to), sum(below), np.sort(np.concatenate(parts))
 
 
-@rho_sums.register
 def _rho_sums(resid: Residuals, loss: AnyLoss, scale: float) -> tuple[float, float]:
     sums, change = resid.sums(loss, scale)
     bend = sums.u_psi + sums.u2_slope
     return sums.rho - change * sums.u_psi + change**2 * bend / 2, sums.u_psi - change * bend
 
 
-@normal_equations.register
 def _normal_equations(
     resid: Residuals, _: Design, loss: AnyLoss, scale: float, damping: float, fresh: bool = True
 ) -> tuple[Any, ...]:
@@ -92,13 +90,11 @@ def _normal_equations(
     return gram, sums.gradient - change * sums.u_slope, _rho_sums(resid, loss, scale)[0]
 
 
-@beyond.register
 def _beyond(resid: Residuals, size: float) -> tuple[int, float]:
     within, _, least = resid.between(size, np.inf, resid.design.n)
     return resid.design.n - within, least.min(initial=np.inf)
 
 
-@median_size.register
 def _median_size(resid: Residuals) -> float:
     """Bracket the middle from the sample, and list the residuals inside the bracket."""
     guide, n = np.abs(resid.sample.residuals(resid.beta)), resid.design.n
@@ -123,3 +119,9 @@ def _median_size(resid: Residuals) -> float:
         if below_end <= ranks[0] and ranks[1] < up_to_end:
             return float(end)
         guide, share, floor, ceiling, count = guide[:1], 0.5, -1.0, np.inf, n
+
+
+rho_sums.register(Residuals, _rho_sums)
+normal_equations.register(Residuals, _normal_equations)
+beyond.register(Residuals, _beyond)
+median_size.register(Residuals, _median_size)

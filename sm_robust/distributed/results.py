@@ -106,7 +106,7 @@ class PartitionedResults(RLMResults):
 
     def _labels_where(self, marks: ByRow[np.ndarray]) -> pd.Index:
         marked = self._lazy(marks, "marks")
-        return marked[marked > 0].compute().index
+        return marked[marked == 1].compute().index
 
     resid = cached_property(lambda self: self._lazy(ByRow(_resid, self.solution), "resid"))
     sresid = cached_property(lambda self: self._lazy(self.solution.sresid, "sresid"))
@@ -135,8 +135,8 @@ class PartitionedResults(RLMResults):
     def remove_data(self) -> None:
         """Let go of the frame, and become an ordinary fit whose data were removed."""
         state = storage.results_state(self)
-        vars(self).clear()
-        self.__class__ = RLMResults  # type: ignore[assignment]
+        self.__dict__.clear()
+        self.__class__ = RLMResults
         self.__setstate__(state)
 
     def __reduce__(self) -> Any:

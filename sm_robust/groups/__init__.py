@@ -7,7 +7,6 @@ from sm_robust import exceptions, methods
 from sm_robust.groups.fitting import Task, fit_all
 from sm_robust.groups.results import GroupResults
 from sm_robust.groups.source import Source
-from sm_robust.inference.vcov import checked_cov_type
 from sm_robust.inputs.formula import callers_environment
 from sm_robust.inputs.options import Seed, as_integer
 from sm_robust.regression.fitting import chosen_method, fit_options

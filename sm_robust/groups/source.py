@@ -73,7 +73,7 @@ class Source:
                 if len(batches) == 1 and all(_levels(samples[0])):
                     return list(samples)
         found: dict[int, Sample | str] = {}
-        bases = {}
+        bases: dict[int, dict[str, dict[str, str]]] = {}
         for batch in batches:
             rows = np.concatenate([self.rows(k) for k in batch])
             try:

@@ -24,10 +24,10 @@ def packed(
         "formula": source.formula, "data": storage.pack_frame(source.data),
         "namespace": storage.pack_namespace(source.namespace), "weights": source.weights,
         "keys": storage.pack_index(source.keys), "order": source.order, "bounds": source.bounds,
-        "groups": [
-            fit if isinstance(fit, str) else
-            (fits.pack_sample(sample), fit._asdict() | {"findings": fits.pack_findings(fit.findings)})
-            for sample, fit in zip(samples, outcomes, strict=True)
+        "samples": [s if isinstance(s, str) else fits.pack_sample(s) for s in samples],
+        "outcomes": [
+            o if isinstance(o, str) else o._asdict() | {"findings": fits.pack_findings(o.findings)}
+            for o in outcomes
         ],
     }  # fmt: skip
 
@@ -42,14 +42,13 @@ def unpacked(state: dict[str, Any]) -> Parts:
         storage.unpack_namespace(state["namespace"]), state["weights"],
         storage.unpack_index(state["keys"]), state["order"], state["bounds"],
     )  # fmt: skip
-    groups = [
-        (group, group) if isinstance(group, str) else (
-            fits.unpack_sample(group[0]),
-            GroupFit(**group[1] | {"findings": fits.unpack_findings(group[1]["findings"])}),
-        )
-        for group in state["groups"]
-    ]  # fmt: skip
-    samples, outcomes = zip(*groups, strict=True)
+    samples = [s if isinstance(s, str) else fits.unpack_sample(s) for s in state["samples"]]
+    outcomes = [
+        o
+        if isinstance(o, str)
+        else GroupFit(**o | {"findings": fits.unpack_findings(o["findings"])})
+        for o in state["outcomes"]
+    ]
     return task, source, samples, outcomes
 
 

@@ -12,14 +12,13 @@ from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import FRAME_ROWS
 from sm_robust.inference.sandwich import Sandwich
 from sm_robust.inputs.options import check_alpha, check_count
+from sm_robust.kernels import batches
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import FIRST, batches, kernel
-from sm_robust.kernels.products import dot, empty_gram, fill_cross_products
-from sm_robust.kernels.random import new_stream, uniform
+from sm_robust.kernels.random import new_stream
 from sm_robust.methods.base import Fit, Method
 from sm_robust.progress import progress
 from sm_robust.search.sampling import regression_order
+from sm_robust.solvers.least_squares import resampled_steps
 
 # Enough for the ends of a percentile interval, and as many refits as a user will wait for.
 FAST_REPLICATES, REFITS, MOST_REPLICATES = 2000, 500, 1_000_000
@@ -86,29 +85,11 @@ def _fast(fit: Fit, order: Indices, count: int, rng: np.random.Generator) -> Arr
     steps = []
     with progress(count, "bootstrap") as bar:
         for part in batches(count, problem.n * (problem.p + 8) ** 2):
-            steps.append(_resampled_steps(*rows, part.stop - part.start, stream))
+            steps.append(resampled_steps(*rows, part.stop - part.start, stream))
             bar.update(len(steps[-1]))
     both = np.vstack(steps)
     changes = (both[:, :-1] - np.outer(both[:, -1] - chi.sum(), by_scale)) @ sandwich.bread.T
     return changes * method.error_inflation(problem.n, problem.p)
-
-
-@kernel
-def _resampled_steps(
-    z: Array, weights: Array, psi: Array, chi: Array, count: int, stream: Indices
-) -> Array:
-    """For each resample, the reweighting step and then the sum of chi."""
-    (p, n), steps = z.shape, np.empty((count, len(z) + 1))
-    gram = empty_gram(p)
-    for k in range(count):
-        draws = np.zeros(n)
-        for _ in range(n):
-            draws[int(uniform(stream) * n)] += 1
-        fill_cross_products(z, FIRST, draws * weights, draws * psi, gram, steps[k, :p])
-        factorize(gram, p)
-        solve_in_place(gram, steps[k, :p])
-        steps[k, p] = dot(draws, chi)
-    return steps
 
 
 def _pairs(

@@ -160,4 +160,4 @@ class Sandwich:
 
 def _slope_squares(rows: Rows, solution: Solution) -> tuple[float]:
     slope = solution.scores(rows).slope
-    return (slope @ slope,)
+    return (slope.dot(slope),)

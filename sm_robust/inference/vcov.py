@@ -130,18 +130,13 @@ def _clustered(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
 
 OWN = Kind(_own)
 
+HC, HUBER = partial(_summed, Sandwich.heteroscedastic), partial(_summed, Sandwich.huber)
+CORRECTIONS, WINDOWS = ("use_correction", "df_correction"), ("kernel", "weights_func")
+
 KINDS = {
-    f"HC{k}": Kind(partial(_summed, Sandwich.heteroscedastic, k), inflated=k == 4, summable=True)
-    for k in range(5)
-} | {
-    f"H{k}": Kind(partial(_summed, Sandwich.huber, k), summable=True, use_t=False)
-    for k in (1, 2, 3)
-} | {
-    "cluster": Kind(
-        partial(_dependent, _clustered), ("groups",), ("use_correction", "df_correction"), True
-    ),
-    "HAC": Kind(
-        partial(_dependent, _lagged), ("maxlags",), ("kernel", "weights_func", "use_correction"), True
-    ),
+    **{f"HC{k}": Kind(partial(HC, k), inflated=k == 4, summable=True) for k in range(5)},
+    **{f"H{k}": Kind(partial(HUBER, k), summable=True, use_t=False) for k in (1, 2, 3)},
+    "cluster": Kind(partial(_dependent, _clustered), ("groups",), CORRECTIONS, True),
+    "HAC": Kind(partial(_dependent, _lagged), ("maxlags",), (*WINDOWS, "use_correction"), True),
     "bootstrap": Kind(_bootstrap, optional=("replicates",)),
-}  # fmt: skip
+}

@@ -35,7 +35,7 @@ MANY_LEVELS = 10
 
 
 class MissingRows(patsy.NAAction):
-    """Drops rows with missing values. It keeps each variable's `gaps`, and each factor's `codes`."""
+    """Drops rows with missing values. It keeps variables' `gaps`, and factors' `codes`."""
 
     def __init__(self, n: int) -> None:
         super().__init__()

@@ -204,7 +204,8 @@ def _exact_scores(rows: Rows, beta: Array) -> Scores:
     resid = rows.residuals(beta)
     # A large response is rounded in proportion.
     on_plane = np.abs(resid) <= rows.resolution * (ON_PLANE + np.abs(rows.y) / 10)
-    return Scores(resid * ~on_plane, on_plane * 1.0, np.zeros(rows.n), on_plane * 1.0)
+    weights = on_plane.astype(float)
+    return Scores(resid * ~on_plane, weights, np.zeros(rows.n), weights)
 
 
 def exact_solution(problem: Problem, beta: Array) -> Solution:

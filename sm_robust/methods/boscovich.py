@@ -246,7 +246,7 @@ class Boscovich(Method):
             symmetry=multiplier * math.sqrt(_constant_fit(rows)[2] / variance),
             # The paper's H / w^2 and s^2.
             slope_variance=spread / w**2,
-            mean_variance=phi @ phi / (n - p) / m**2,
+            mean_variance=phi.dot(phi) / (n - p) / m**2,
         )
         objective, scores = self._objective(resid, scale), known(Scores(resid, weights, psi, slope))
         pivots = vertex.pivots if vertex else 1

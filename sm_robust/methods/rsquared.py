@@ -10,7 +10,7 @@ from sm_robust.norms.losses import AnyLoss
 from sm_robust.norms.tuning import weight_ratio
 
 
-def response_moments(rows: Problem, solution: Solution) -> tuple[float, float, float, float]:
+def response_moments(rows: Problem, solution: Solution) -> tuple[Array | float, ...]:
     """The rows' weight, their mean of y, and their squares about that mean and about the fit."""
     (resid, weights, *_), ones = solution.scores(rows), rows.ones
     weight = (weights * ones) @ ones

@@ -74,7 +74,11 @@ class RLMResults(stock.RLMResults):
         self.converged, self.exact_fit = solution.converged, solution.exact_fit
         self.objective = solution.objective * problem.y_unit**method.objective_power
         self.aliased = problem.aliased_names
-        self.fit_history = {"iteration": solution.iterations, "params": [params], "scale": [scale]}
+        self.fit_history: dict[str, Any] = {
+            "iteration": solution.iterations,
+            "params": [params],
+            "scale": [scale],
+        }
         self.cov, self.cov_type, self.cov_kwds, self.use_t = vcov.name, vcov.name, vcov.kwds, use_t
         self.cov_root, self.cov_params_default = problem.mapped_root(root), problem.covariance(root)
         if vcov.df is not None:
@@ -221,10 +225,10 @@ class RLMResults(stock.RLMResults):
         # The square root of the covariance keeps its digits where regressors have offsets.
         variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
         noise = self.scale**2 / np.asarray(1.0 if weights is None else weights, dtype=float)
-        return (PredictionResults if self.method.quantile == 0.5 else QuantilePrediction)(
-            exog @ self.params, variances, noise, getattr(self, "df_resid_inference", self.df_resid),
-            "t" if self.use_t else "norm", labels if row_labels is None else row_labels,
-        )  # fmt: skip
+        kind = PredictionResults if self.method.quantile == 0.5 else QuantilePrediction
+        df, law = getattr(self, "df_resid_inference", self.df_resid), "t" if self.use_t else "norm"
+        labels = labels if row_labels is None else row_labels
+        return kind(exog @ self.params, variances, noise, df, law, labels)
 
     @property
     def mse_resid(self) -> float:

@@ -76,7 +76,7 @@ def restore_model(model: "RLM", state: dict[str, Any]) -> None:
     )
     given_index = sample.index if sample.positions is None else unpack_index(state["given_index"])
     model._attach(sample, design, unpack_method(state["method"]), given_index)
-    vars(model).update({name: state[name] for name in _MODEL_FACTS})
+    model.__dict__.update({name: state[name] for name in _MODEL_FACTS})
     model.data.const_idx, model.data.k_constant = state["const_idx"], state["k_constant"]
     if len(sample.y) == 0:
         model.endog = model.exog = model.data.endog = model.data.exog = None
@@ -96,7 +96,7 @@ def results_state(fit: "RLMResults") -> dict[str, Any]:
         return state | {"weights": None, "resid": None, "solution": None}
     problem, _, solution = fit.fit
     scores = solution.scores(problem)
-    packed = {"weights": scores.weights, "psi": scores.psi, "slope": scores.slope}
+    packed: dict[str, Any] = {"weights": scores.weights, "psi": scores.psi, "slope": scores.slope}
     packed["start"] = None if solution.start is None else problem.params(solution.start)
     packed["rivals"] = [problem.params(beta) for beta in solution.rivals]
     return state | {"weights": fit.weights, "resid": fit.resid, "solution": packed}
@@ -108,7 +108,7 @@ def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
         packed["start"] = others.get("S", others.get("raw", others.get("start")))
         packed["rivals"] = [params for name, params in others.items() if name.startswith("rival")]
     fit._begin(state["model"], state["params"], state["scale"])
-    vars(fit).update({name: state[name] for name in ("weights", "resid", *_RESULT_FACTS)})
+    fit.__dict__.update({name: state[name] for name in ("weights", "resid", *_RESULT_FACTS)})
     fit.method = unpack_method(state["method"])
     fit.details = Details(**{k: v for k, v in state["details"].items() if k in Details._fields})
     fit.findings, fit._stored_solution = unpack_findings(state["findings"]), state["solution"]
@@ -135,8 +135,8 @@ def restored_solution(fit: "RLMResults") -> Solution:
 def remove_rows(fit: "RLMResults") -> None:
     """Leave the fit and its model with what prediction and the summary need."""
     for name in ("solution", "_outlier_pvalues", "_leverage"):
-        vars(fit).pop(name, None)
-    vars(fit).update(weights=None, resid=None, sresid=None, _stored_solution=None)
+        fit.__dict__.pop(name, None)
+    fit.__dict__.update(weights=None, resid=None, sresid=None, _stored_solution=None)
     fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}
     fit.details = fit.details._replace(leverage_weights=None)
     by_row = {name: np.empty(0) for name in fit.method.options_by_row()}
@@ -146,8 +146,10 @@ def remove_rows(fit: "RLMResults") -> None:
 
 def remove_model_rows(model: "RLM") -> None:
     sample, design = model.sample, model.design
-    vars(model).pop("problem", None)
-    vars(model).update(given_index=None, var_weights=None, freq_weights=None, endog=None, exog=None)
+    model.__dict__.pop("problem", None)
+    model.__dict__.update(
+        given_index=None, var_weights=None, freq_weights=None, endog=None, exog=None
+    )
     model.sample = dataclasses.replace(
         sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
         index=None if sample.index is None else pd.RangeIndex(0), factors=(),

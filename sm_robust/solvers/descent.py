@@ -92,8 +92,8 @@ class Workspace(NamedTuple):
 
     @classmethod
     def of(cls, n: int, p: int) -> "Workspace":
-        sizes = n, n, (3, n), (p + 2, p + 2), (3, p)
-        return cls(*map(np.empty, sizes))
+        gram, vectors = np.empty((p + 2, p + 2)), np.empty((3, p))
+        return cls(np.empty(n), np.empty(n), np.empty((3, n)), gram, vectors)
 
 
 # In a kernel, the two steps that read the rows get (columns, y) in place of a design.

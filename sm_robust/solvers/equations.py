@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import leaf, spliced
 from sm_robust.kernels.products import fill_cross_products
@@ -38,7 +37,7 @@ def fill_equations(
 
 @singledispatch
 def normal_equations(
-    resid: Array, rows: Rows, loss: AnyLoss, scale: float, damping: float, fresh: bool = True
+    resid: Array, rows: Any, loss: AnyLoss, scale: float, damping: float, fresh: bool = True
 ) -> tuple[Any, ...]:
     """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
     columns = rows.columns

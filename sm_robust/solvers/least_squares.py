@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from sm_robust.core.design import Design, Rows, known, unit_weights
-from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import FIRST, batches, leaf
-from sm_robust.kernels.products import fill_cross_products, residuals
+from sm_robust.kernels.compiled import FIRST, batches, kernel, leaf
+from sm_robust.kernels.products import dot, empty_gram, fill_cross_products, residuals
+from sm_robust.kernels.random import uniform
 from sm_robust.norms.losses import HUBER, Loss
 from sm_robust.solvers.equations import normal_equations
 
@@ -48,3 +49,21 @@ def _fit_subsets(
         fill_cross_products(columns, FIRST, weights, values, gram, betas[k])
         factorize(gram, len(columns))
         solve_in_place(gram, betas[k])
+
+
+@kernel
+def resampled_steps(
+    z: Array, weights: Array, psi: Array, chi: Array, count: int, stream: Indices
+) -> Array:
+    """For each resample, the reweighting step and then the sum of chi."""
+    (p, n), steps = z.shape, np.empty((count, len(z) + 1))
+    gram = empty_gram(p)
+    for k in range(count):
+        draws = np.zeros(n)
+        for _ in range(n):
+            draws[int(uniform(stream) * n)] += 1
+        fill_cross_products(z, FIRST, draws * weights, draws * psi, gram, steps[k, :p])
+        factorize(gram, p)
+        solve_in_place(gram, steps[k, :p])
+        steps[k, p] = dot(draws, chi)
+    return steps

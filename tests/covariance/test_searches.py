@@ -8,11 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from sm_robust.covariance.determinant import STRATEGIES
 
 import sm_robust as smr
 from benchmarks.recipes import variables_data
 from sm_robust.covariance import hybrid, mcd, mve, s
+from sm_robust.covariance.rocke_searches import STRATEGIES
 from tests.support import CASES, HERE, case_data, each_estimator, line_data, rating_table
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sm_robust.regression import storage
+from sm_robust import storage
 
 SAVED = Path(__file__).parent.parent / "saved"
 FORMULA = "y ~ center(x) + np.log(z) + g"

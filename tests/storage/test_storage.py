@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sm_robust as smr
-from sm_robust.regression import storage
+from sm_robust import storage
 
 
 def reloaded(fit):
@@ -28,7 +28,9 @@ def test_round_trip(frame, method, tmp_path):
     for name in ("params", "bse", "resid", "weights", "sresid", "pvalues"):
         assert_series_equal(getattr(loaded, name), getattr(fit, name))
     assert_series_equal(loaded.predict(frame), fit.predict(frame))
-    assert_allclose(loaded.solution.resid, fit.solution.resid, atol=1e-12)
+    assert_allclose(
+        loaded.solution.resid(loaded.problem), fit.solution.resid(fit.problem), atol=1e-12
+    )
     assert_series_equal(loaded.model.fit().params, fit.params)
     assert_series_equal(reloaded(loaded).params, fit.params)
 
