@@ -4,7 +4,7 @@ Each is returned as a square root C of C C', in the problem's units.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from scipy.linalg.lapack import dsyevd
 
 from sm_robust.core.design import ByRow, Design, Rows, plain_gram
 from sm_robust.core.rank import gram_root, matrix_root
-from sm_robust.core.solution import Solution
+from sm_robust.core.solution import Scores, Solution
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.products import block_distances, block_gram, squared_distances, weighted_gram
@@ -53,8 +53,9 @@ def _columns(rows: Rows, frame: Array | None) -> Array:
     return rows.columns if frame is None else frame @ rows.columns
 
 
-def _floored_weights(rows: Rows, solution: Solution) -> Array:
-    return np.maximum(solution.weights(rows), LEAST_WEIGHT * bounding_weights(rows.columns))
+def _floored(rows: Rows, solution: Solution) -> Scores:
+    scores, least = solution.scores(rows), LEAST_WEIGHT * bounding_weights(rows.columns)
+    return scores._replace(weights=np.maximum(scores.weights, least))
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ class Sandwich:
             return cls(solution, design.n, sums, root)
         frame = design.precise_root(solution.weights)
         if not frame.any(axis=1).all():
-            frame = design.precise_root(ByRow(_floored_weights, solution))
+            solution = replace(solution, scores=ByRow(_floored, solution))
+            frame = design.precise_root(solution.weights)
         sums = Curvature(*design.sum(curvature_sums, solution, frame))
         return cls(solution, design.n, sums, np.eye(design.p), frame)
 

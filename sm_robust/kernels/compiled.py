@@ -16,6 +16,8 @@ FIRST = cast(int, np.intp(0))
 # Multiplications that one compiled call may do, so that Ctrl-C is heard.
 CALL_WORK = 3e9
 
+COMPILING = not numba.config.DISABLE_JIT  # type: ignore[attr-defined]
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Sums may be reordered, so that they vectorise. Infinities keep their meaning.
@@ -28,7 +30,7 @@ _OPTIONS: Any = {
 
 def _compiled(function: Function, options: Any) -> Function:
     dispatcher: Any = numba.njit(nogil=True, **options)(function)
-    if SOURCE_KEY and dispatcher is not function:
+    if SOURCE_KEY and COMPILING:
         # With no folder that can be written to, each process compiles for itself.
         with contextlib.suppress(RuntimeError, OSError):
             dispatcher._cache = KernelCache(function)

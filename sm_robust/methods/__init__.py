@@ -30,5 +30,9 @@ __all__ = [
 
 BY_NAME.update({m.name.lower(): m for m in (MM, S, M, Mallows, Schweppe, LTS, LMS, L1, Boscovich)})
 
+# Stored adapters name a method's class, so its name must not depend on its file's.
+for _method in BY_NAME.values():
+    _method.__module__ = __name__
+
 # Format 1 holds the search that a method had cached.
 stand_in("sm_robust.search.lowest_scale.ScaleSearch")

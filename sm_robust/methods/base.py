@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
+from sm_robust import storage
 from sm_robust.core.design import ByRow, Rows
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Details, ScaleScores, Scores, Solution
@@ -141,9 +142,10 @@ class Method(ABC):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return {f.name: getattr(self, f.name) for f in fields(self)} | {"format": storage.FORMAT}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
+        storage.check_format(state)
         # Format 1 holds cached values too.
         vars(self).update({f.name: state[f.name] for f in fields(self) if f.name in state})
 

@@ -108,7 +108,8 @@ def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
         packed["start"] = others.get("S", others.get("raw", others.get("start")))
         packed["rivals"] = [params for name, params in others.items() if name.startswith("rival")]
     fit._begin(state["model"], state["params"], state["scale"])
-    fit.__dict__.update({name: state[name] for name in ("weights", "resid", *_RESULT_FACTS)})
+    for name in ("weights", "resid", *_RESULT_FACTS):
+        setattr(fit, name, state[name])
     fit.method = unpack_method(state["method"])
     fit.details = Details(**{k: v for k, v in state["details"].items() if k in Details._fields})
     fit.findings, fit._stored_solution = unpack_findings(state["findings"]), state["solution"]

@@ -17,6 +17,7 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import (
     CALL_WORK,
+    COMPILING,
     FIRST,
     batches,
     in_kernels,
@@ -214,7 +215,9 @@ def _run(
 ) -> Array:  # fmt: skip
     (count, p), n, plan = betas.shape, rows.n, (scale, estimate_first, schedule)
     work = min(schedule.maxiter, USUAL_STEPS) * n * (p + 5) ** 2
-    compiles = isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
+    compiles = (
+        COMPILING and isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
+    )
     if not (compiles and isinstance(rows, Rows) and n <= COMPILED_ROWS and work <= CALL_WORK):
         one = partial(interpreted(_descend), rows, n, rows.resolution, loss, rule)
         return np.array([one(beta, *plan, Workspace.of(0, p)) for beta in betas])

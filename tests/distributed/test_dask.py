@@ -108,7 +108,10 @@ def test_rows_come_back_lazily(data):
     for name in ("resid", "weights"):
         assert isinstance(getattr(fit, name), dd.Series)
         assert_series_equal(
-            getattr(fit, name).compute(), getattr(expected, name), check_names=False, atol=1e-5
+            getattr(fit, name).compute(),
+            getattr(expected, name).reindex(data.index),
+            check_names=False,
+            atol=1e-5,
         )
     flagged = fit.outliers().compute()
     assert list(flagged.index) == list(expected.outliers().index)

@@ -9,7 +9,7 @@ from scipy import stats
 
 import sm_robust as smr
 from benchmarks.recipes import grouped_data
-from sm_robust.exceptions import ExactFitWarning, FailedGroupsWarning
+from sm_robust.exceptions import AliasedColumnsWarning, ExactFitWarning, FailedGroupsWarning
 
 
 @pytest.mark.parametrize("method", smr.methods.BY_NAME)
@@ -29,8 +29,7 @@ def test_each_group_equals_its_own_fit(method, formula):
             rtol=1e-9,
         )
         assert_frame_equal(
-            fits.outliers().query("group == @key").drop(columns="group"),
-            own.outliers()[["resid", "weight", "pvalue"]],
+            fits.outliers().query("group == @key").drop(columns="group"), own.outliers()
         )
         assert_allclose(
             fits.tidy().loc[key][["pvalue", "lower", "upper"]],
@@ -53,11 +52,11 @@ def test_groups_that_cannot_be_fitted_are_reported(term, infinite):
     data = grouped_data(5, 30).assign(g=["a", "b"] * 75).drop(range(2, 30))
     data.loc[data.group == 1, "g"] = "b"
     data.loc[100, "y"] = np.inf if infinite else 0.0
-    with pytest.warns(FailedGroupsWarning, match=f"{2 + infinite} of 5"):
+    with pytest.warns(FailedGroupsWarning, match=f"{1 + infinite} of 5"):
         fits = smr.fit_groups(f"y ~ {term} + g", data, by="group")
     assert "Too few rows" in fits.failures[0]
-    assert "no rows of g with 'a'" in fits.failures[1]
-    assert list(fits.params.index) == [2, 3, 4] if not infinite else "inf" in fits.failures[3]
+    assert list(fits) == ([1, 2, 4] if infinite else [1, 2, 3, 4])
+    assert not infinite or "inf" in fits.failures[3]
 
 
 def test_several_keys():
@@ -67,16 +66,45 @@ def test_several_keys():
     assert_allclose(fits[2, "r"].params, fits.params.loc[2, "r"])
 
 
-@pytest.mark.parametrize("term", ["x1", "center(x1)"])
-def test_groups_never_mix_reference_levels(term):
-    data = grouped_data(3, 30).assign(f=list("abc") * 30).query("group != 0 or f != 'a'")
-    data = data.query("group != 1 or f != 'b'")
-    with pytest.warns(FailedGroupsWarning):
-        fits = smr.fit_groups(f"y ~ {term} + f", data, by="group")
-    assert list(fits) == [2]
-    assert ("'a'" in fits.failures[0], "'b'" in fits.failures[1]) == (True, True)
-    with pytest.raises(KeyError, match="level is missing"):
-        fits[0]
+@pytest.mark.parametrize(
+    "terms", ["x1 + f", "center(x1) + f", "x1 * f", "x1 + C(f, Sum)", "0 + h + f + x1", "f * h"]
+)
+def test_no_column_mixes_reference_levels(terms):
+    # Every group lies on one surface, so a coefficient with one meaning has one value.
+    data = grouped_data(6, 60).assign(f=list("abc") * 120, h=list("uv") * 180)
+    f, h = data.f.map({"a": 0, "b": 10, "c": 30}), data.h == "v"
+    data["x1"] = np.tile([-1, -1, -1, -1, -1, -1, 1, 1, 1, 1, 1, 1], 30)
+    data["y"] = f + data.x2 / 100
+    data["y"] += {"x1 * f": f * data.x1, "f * h": (f + 5) * h}.get(terms, 0)
+    data = data.query("(group != 0 or f != 'a') and (group != 1 or f != 'b')")
+    fits = smr.fit_groups(f"y ~ {terms}", data, by="group", method="m")
+    assert list(fits) == list(range(6))
+    assert (fits.params.max() - fits.params.min()).max() < 0.1
+    for key, rows in data.groupby("group"):
+        own = smr.rlm(f"y ~ {terms}", rows, method="m").fit()
+        assert_allclose(np.sort(fits.tidy().loc[key, "coef"]), np.sort(own.params), atol=1e-9)
+
+
+@pytest.mark.parametrize("typo", ["A", "bb"])
+def test_one_mistyped_level_costs_no_group(typo):
+    data = grouped_data(20, 30).assign(f=list("abc") * 200)
+    clean = smr.fit_groups("y ~ x1 + f", data, by="group")
+    data.loc[100, "f"] = typo
+    fits = smr.fit_groups("y ~ x1 + f", data, by="group")
+    assert len(fits) == 20
+    assert_frame_equal(fits.params.drop(3).dropna(axis=1, how="all"), clean.params.drop(3))
+    assert ("Intercept (f from A)" in fits.params) == (typo == "A")
+
+
+def test_dummies_that_lose_their_reference_give_no_coefficient():
+    data = grouped_data(3, 30).assign(b=[0, 1, 0] * 30, c=[0, 0, 1] * 30, d=[0] * 85 + [1] * 5)
+    with pytest.warns(AliasedColumnsWarning, match="2 of 3"):
+        fits = smr.fit_groups(
+            "y ~ x1 + b + c + d", data.query("group > 0 or b + c > 0"), by="group"
+        )
+    assert [list(row.dropna().index) for _, row in fits.params.iterrows()] == [
+        ["x1"], ["Intercept", "x1", "b", "c"], ["Intercept", "x1", "b", "c", "d"],
+    ]  # fmt: skip
 
 
 def test_groups_by_time_in_any_row_order():

@@ -100,7 +100,7 @@ def test_a_constant_among_the_dummies_is_counted(frame):
 
 def test_an_undetermined_reference_level_is_named(frame):
     frame.loc[["row10", "row11"], ["g", "y"]] = [["0", -50.0], ["0", 70.0]]
-    with pytest.warns(UndeterminedLevelWarning, match="reference level of g"):
+    with pytest.warns(UndeterminedLevelWarning, match=r"determine g\[0\] \(1 of 2"):
         params_of(frame)
 
 

@@ -22,7 +22,10 @@ def test_frequency_weights_repeat_the_rows(frame, method):
     for name in ("params", "bse", "scale", "nobs", "rsquared_adj"):
         assert_allclose(getattr(weighted, name), getattr(repeated, name), err_msg=name)
     assert_frame_equal(
-        weighted.outliers(), repeated.outliers().loc[lambda t: ~t.index.duplicated(keep="last")]
+        weighted.outliers(),
+        repeated.outliers()
+        .drop(columns="position")
+        .loc[lambda t: ~t.index.duplicated(keep="last")],
     )
     assert list(weighted.modified_resid().index) == list(frame.index[counts > 0])
     assert_frame_equal(pickle.loads(pickle.dumps(weighted)).outliers(), weighted.outliers())

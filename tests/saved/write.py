@@ -1,4 +1,4 @@
-"""How `format1-others.pickle.gz` and its figures were written. It runs at commit 7f0487e."""
+"""How the files `format*-others` were written, each at a commit that had that format."""
 
 import gzip
 import json
