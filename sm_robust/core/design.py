@@ -83,8 +83,7 @@ class Design(ABC):
 
     def sum(self, work: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
         """Add up, place by place, the tuples that `work` returns for the blocks."""
-        parts = self.map(work, *args)
-        return parts[0] if len(parts) == 1 else tuple(map(sum, zip(*parts, strict=True)))
+        return tuple(map(sum, zip(*self.map(work, *args), strict=True)))
 
     def precise_root(self, weights: Column) -> Array:
         """T with T X'WX T' = I, by QR. Its rows are zero for columns that W leaves dependent."""
@@ -158,6 +157,9 @@ class Rows(Design):
 
     def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
         return [work(self, *args)]
+
+    def sum(self, work: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
+        return work(self, *args)
 
     def residuals(self, beta: Array) -> Array:
         return residuals(self.columns, self.y, beta)

@@ -175,11 +175,6 @@ class Problem(Rows):
         """A square root of the user's covariance, from one of that of the coefficients here."""
         return self.units[:, None] * (self.basis @ root)
 
-    def covariance(self, root: Array) -> Array:
-        mapped = self.mapped_root(root)
-        with np.errstate(over="ignore", invalid="ignore"):
-            return mapped @ mapped.T
-
     def standard_errors(self, root: Array) -> Array:
         errors = np.abs(self.units) * np.hypot.reduce(self.basis.dot(root), axis=1, initial=0.0)
         errors[self.aliased] = np.nan
@@ -187,14 +182,14 @@ class Problem(Rows):
 
     @property
     def resid_units(self) -> Array | float:
-        unit = self.y_unit / np.sqrt(self.standardizer.typical_weight)
+        unit = self.y_unit / math.sqrt(self.standardizer.typical_weight)
         return unit if self.root_weights is None else unit / self.root_weights
 
     def uncut(self, resid: Array, beta: Array) -> Array:
         """Residuals with any that standardising cut off at their true size."""
-        gross = np.flatnonzero(np.abs(resid) > CUT_OFF)
-        if len(gross) == 0:
+        if np.abs(resid).max() <= CUT_OFF:
             return resid
+        gross = np.flatnonzero(np.abs(resid) > CUT_OFF)
         whole, units = resid.copy(), np.broadcast_to(self.resid_units, self.n)
         with np.errstate(over="ignore"):
             whole[gross] = (self.endog[gross] - self.exog[gross] @ self.params(beta)) / units[gross]
@@ -208,6 +203,12 @@ class Problem(Rows):
             np.clip(resid, -LARGEST * self.resid_units, LARGEST * self.resid_units)
             / self.resid_units
         )
+
+
+def squared(root: Array) -> Array:
+    """A covariance from its root. It is infinite where the units are too large for it."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        return root @ root.T
 
 
 def prepare(

@@ -13,10 +13,11 @@ def rejection_counts(rows: Problem, solution: Solution) -> tuple[Any, ...]:
     """The number of rows rejected, and for each factor the rows and far rows of each level."""
     resid, weights, *_ = solution.scores(rows)
     far = np.abs(resid) > FAR * solution.scale if rows.factors else None
-    return np.count_nonzero(weights < REJECTED), *(
+    counts = [
         np.array([np.bincount(f.codes, marks, len(f.labels)) for marks in (None, far)], dtype=int)
         for f in rows.factors
-    )
+    ]
+    return np.count_nonzero(weights < REJECTED), *counts
 
 
 def undetermined_levels(problem: Problem, counts: list[np.ndarray]) -> list[str]:

@@ -33,6 +33,8 @@ ORDINARY = 0.975
 
 KINDS = ["regular", "vertical outlier", "good leverage", "bad leverage"]
 
+Tests = ByRow[tuple[Array, Array]]
+
 
 class _Refit(NamedTuple):
     """Least squares of the residuals on the rows that are kept."""
@@ -46,7 +48,7 @@ class _Refit(NamedTuple):
 
     def statistics(self, rows: Rows) -> tuple[Array, Array]:
         """Deletion t for the kept rows and prediction t for the rest, with their freedom."""
-        resid, kept = self.own_resid(rows), self.kept(rows)
+        resid, kept = self.own_resid(rows), self.kept(rows).astype(float)
         room = 1 + (1 - 2 * kept) * squared_distances(rows.columns, self.fit.root)
         squares = np.where(room > WHOLE, resid * resid / np.maximum(room, WHOLE), 0.0)
         df = np.maximum(self.fit.weight - rows.p - kept, 0.5)
@@ -58,11 +60,11 @@ def _within(rows: Rows, resid: Column, size: float) -> Mask:
     return np.abs(resid(rows)) <= size
 
 
-def _passed(rows: Rows, refit: _Refit, scale: float) -> Mask:
+def _passed(rows: Rows, refit: _Refit, tests: Tests, scale: float) -> Mask:
     df = max(refit.fit.weight - rows.p, 0.5)
     # A row that the fit rejects outright stays out, or it could mask the next.
     limit = FAR * max(scale, np.sqrt(refit.fit.total / df))
-    return (refit.statistics(rows)[0] < -stdtrit(df, TAIL / 2)) & _within(rows, refit.resid, limit)
+    return (tests(rows)[0] < -stdtrit(df, TAIL / 2)) & _within(rows, refit.resid, limit)
 
 
 def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[np.integer, np.integer]:
@@ -73,12 +75,12 @@ def _readmitted(rows: Rows, refit: _Refit, size: float) -> Mask:
     return refit.kept(rows) | _within(rows, refit.own_resid, size)
 
 
-def _pvalues(rows: Rows, refit: _Refit, n: int) -> Array:
-    t, df = refit.statistics(rows)
+def _pvalues(rows: Rows, tests: Tests, n: int) -> Array:
+    t, df = tests(rows)
     # Cutting at 3 has shrunk the scale.
-    t /= truncation_factor(1 - TAIL, 1) ** 0.5
-    pvalues, large = np.ones(rows.n), t > -stdtrit(n, min(HOPELESS / n, 1) / 2)
-    pvalues[large] = sidak(2 * stdtr(df[large], -t[large]), n)
+    factor = truncation_factor(1 - TAIL, 1) ** 0.5
+    pvalues, large = np.ones(rows.n), t > -factor * stdtrit(n, min(HOPELESS / n, 1) / 2)
+    pvalues[large] = sidak(2 * stdtr(df[large], -t[large] / factor), n)
     return pvalues
 
 
@@ -90,7 +92,8 @@ def outlier_pvalues(problem: Problem, resid: Column, scale: float) -> ByRow[np.n
         return kept
     for _ in range(MOST_REFITS):
         refit = _Refit(resid, kept, design.solve(kept, resid))
-        passed = ByRow(_passed, refit, scale)
+        tests = ByRow(refit.statistics)
+        passed = ByRow(_passed, refit, tests, scale)
         changed, count = design.sum(_changes, kept, passed)
         if changed <= SETTLED * design.n or count <= design.p + 1:
             break
@@ -100,8 +103,8 @@ def outlier_pvalues(problem: Problem, resid: Column, scale: float) -> ByRow[np.n
         joined = readmitted(table, problem.p, before) & ~before
         size = np.abs(refit.own_resid(problem)[joined]).max(initial=-1.0) * (1 + WHOLE)
         kept = ByRow(_readmitted, refit, size)
-        refit = _Refit(resid, kept, design.solve(kept, resid))
-    return ByRow(_pvalues, refit, design.n)
+        tests = ByRow(_Refit(resid, kept, design.solve(kept, resid)).statistics)
+    return ByRow(_pvalues, tests, design.n)
 
 
 def _distances(rows: Problem, scatter: Any, seen: Indices) -> Array:

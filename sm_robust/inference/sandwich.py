@@ -3,7 +3,6 @@
 Each is returned as a square root C of C C', in the problem's units.
 """
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -16,20 +15,15 @@ from sm_robust.core.rank import gram_root, matrix_root
 from sm_robust.core.solution import Scores, Solution
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.leverage import correct_scores
 from sm_robust.kernels.products import block_distances, block_gram, squared_distances, weighted_gram
 from sm_robust.kernels.threads import sum_blocks
-
-# HC4 inflates a score no further beyond this leverage, where it would grow without bound.
-LEVERAGE_CAP = 0.9
-
-# Cribari-Neto's (2004) limit on HC4's power of 1 - h.
-MOST_POWER = 4
 
 # The mean of psi' can come out near 0 in a small sample, and is taken to be at least this.
 LEAST_SLOPE = 0.2
 
-# A leverage within this of 1 is 1, and a curvature below this share of the largest is 0.
-WHOLE, FLAT = 1e-8, 1e-7
+# A curvature below this share of the largest is 0.
+FLAT = 1e-7
 
 # The weight of rejected rows where only they bear on some coefficient, whose error is then huge.
 LEAST_WEIGHT = 1e-9
@@ -121,30 +115,18 @@ class Sandwich:
     def _meat(self, rows: Rows, kind: int) -> tuple[Any, ...]:
         (_, weights, psi, _), x = self.solution.scores(rows), _columns(rows, self.frame)
 
+        n, p = self.n, len(x)
+        if kind < 2:
+            return (weighted_gram(x, psi * psi) * (n / (n - p) if kind else 1.0),)
+        sizes = n / p, self.sums.squares / (n - p), min(max(self.sums.slopes / n, LEAST_SLOPE), 1.0)
+
         def block(start: int, stop: int) -> tuple[Array]:
-            squares, w, h = psi[start:stop] ** 2, weights[start:stop], np.empty(stop - start)
-            block_distances(x, self.root, start, h)
-            self._inflate(kind, squares, np.minimum(h * w, 1.0), w)
+            own, squares = np.empty(stop - start), np.empty(stop - start)
+            block_distances(x, self.root, start, own)
+            correct_scores(kind, *sizes, psi[start:stop], weights[start:stop], own, squares)
             return (block_gram(x, squares, start),)
 
         return sum_blocks(block, rows.n)
-
-    def _inflate(self, kind: int, squares: Array, h: Array, weights: Array) -> None:
-        """Turn some rows' squared scores into those of HC0 to HC4, in place."""
-        n, p = self.n, len(self.root)
-        if kind < 2:
-            squares *= n / (n - p) if kind else 1.0
-            return
-        # At leverage 1 a row's error reaches the fit whole, not shrunk by the mean slope.
-        shrinkage = math.log(min(max(self.sums.slopes / n, LEAST_SLOPE), 1.0))
-        pooled = self.sums.squares / (n - p) * np.exp(-2 * shrinkage * h) * weights**2
-        if kind < 4:
-            deleted = squares / np.maximum(1 - h, WHOLE) ** (kind - 1)
-            squares[:] = np.where(h < 1 - WHOLE, deleted, pooled)
-            return
-        squares /= (1 - np.minimum(h, LEVERAGE_CAP)) ** np.minimum(MOST_POWER, h * (n / p))
-        # A row that the fit must pass through says nothing of its own variance.
-        squares += h * (pooled - squares)
 
     def huber(self, design: Design, kind: int) -> Array:
         """H1 to H3 of Huber (1981), which take the errors to be alike."""

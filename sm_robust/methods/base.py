@@ -17,7 +17,7 @@ from sm_robust.kernels.threads import map_blocks
 from sm_robust.methods.rsquared import weighted_rsquared
 from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
 from sm_robust.scale.rules import FIXED, ScaleRule
-from sm_robust.solvers.descent import Descent, Schedule, descend
+from sm_robust.solvers.descent import Schedule, descend
 
 # Reweighting chooses the minimum, and Newton takes over within a tenth of a standard error.
 DEVIANCE_SCHEDULE = Schedule(newton_below=0.1)
@@ -70,7 +70,7 @@ class Method(ABC):
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        """Fit a prepared problem, in its units. `m_solution` and `exact_solution` help."""
+        """Fit a prepared problem, in its units. `loss_scores` and `exact_solution` help."""
 
     @property
     @abstractmethod
@@ -186,14 +186,6 @@ def loss_scores(rows: Rows, beta: Array, loss: AnyLoss, scale: float, widening: 
 
     map_blocks(replace_rho, rows.n)
     return Scores(resid, weights, psi, slope)
-
-
-def m_solution(problem: Problem, norm: RobustNorm, end: Descent, widening: float = 1.0) -> Solution:
-    """The record of a descent, with its scale as the objective."""
-    if end.scale == 0:
-        return exact_solution(problem, end.beta)
-    scores = ByRow(loss_scores, end.beta, loss_of(norm), end.scale, widening)
-    return Solution(end.beta, end.scale, end.scale, scores, end.converged, end.iterations)
 
 
 def reweighted(solution: Solution, norm: RobustNorm) -> Solution:

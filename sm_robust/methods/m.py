@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import HuberT, RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust.core.design import Rows
+from sm_robust.core.design import ByRow, Rows
 from sm_robust.core.problem import Problem
-from sm_robust.core.solution import Solution
+from sm_robust.core.solution import Scores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Method, check_iterations, check_norm, m_solution
+from sm_robust.methods.base import Method, check_iterations, check_norm, exact_solution, loss_scores
 from sm_robust.norms import efficiency
 from sm_robust.norms.losses import AnyLoss, loss_of, rho_sums
 from sm_robust.scale import BisquareScale
@@ -124,11 +124,12 @@ class M(Method):
         return isinstance(self.scale, numbers.Real) or not self.update_scale
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        solution = m_solution(problem, self.norm, self._descent(problem))
-        if solution.exact_fit:
-            return solution
-        (objective,) = problem.design.sum(_objective, solution, loss_of(self.norm))
-        return replace(solution, objective=objective)
+        loss, end = loss_of(self.norm), self._descent(problem)
+        if end.scale == 0:
+            return exact_solution(problem, end.beta)
+        scores = ByRow(loss_scores, end.beta, loss, end.scale, 1.0)
+        (objective,) = problem.design.sum(_objective, scores, loss, end.scale)
+        return Solution(end.beta, end.scale, objective, scores, end.converged, end.iterations)
 
     def _descent(self, problem: Problem) -> Descent:
         given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale
@@ -180,8 +181,8 @@ class M(Method):
         return ScaleRule(MAD)
 
 
-def _objective(rows: Rows, solution: Solution, loss: AnyLoss) -> tuple[float]:
-    return (float(rho_sums(solution.resid(rows), loss, solution.scale)[0]),)
+def _objective(rows: Rows, scores: ByRow[Scores], loss: AnyLoss, scale: float) -> tuple[float]:
+    return (float(rho_sums(scores(rows).resid, loss, scale)[0]),)
 
 
 def _collapsed(rows: Rows, end: Descent) -> Descent:

@@ -11,10 +11,10 @@ from sm_robust.core.design import ByRow, Design
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Method, m_solution
+from sm_robust.methods.base import Method
 from sm_robust.methods.s import S
 from sm_robust.norms import efficiency, tuned
-from sm_robust.norms.losses import loss_of
+from sm_robust.norms.losses import AnyLoss, loss_of
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.solvers.descent import Descent, Schedule, descend
 
@@ -84,6 +84,10 @@ class MM(Method):
     def fitted_norm(self) -> RobustNorm:
         return tuned(self.norm, efficiency=self.efficiency)
 
+    @cached_property
+    def loss(self) -> AnyLoss:
+        return loss_of(self.fitted_norm)
+
     def breakdown_point(self, n: int, p: int) -> float:
         return self.breakdown
 
@@ -97,16 +101,16 @@ class MM(Method):
     def _m_step(self, design: Design, start: Descent) -> Descent:
         if start.scale == 0:
             return start
-        loss, scale = loss_of(self.fitted_norm), start.scale * self.widening(design.n, design.p)
+        scale = start.scale * self.widening(design.n, design.p)
         schedule = Schedule(self.maxiter, self.tol, NEWTON_BELOW * math.sqrt(design.n))
-        end = descend(design, loss, ScaleRule(FIXED), start.beta, scale, schedule)
+        end = descend(design, self.loss, ScaleRule(FIXED), start.beta, scale, schedule)
         return Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         starts, design = self.start.minima(problem, rng), problem.design
         ends = [self._m_step(design, start) for start in starts]
-        solution = m_solution(problem, self.fitted_norm, ends[0], self.widening(design.n, design.p))
-        return self.start.completed(solution, problem, starts[0].beta, ends)
+        widening = self.widening(design.n, design.p)
+        return self.start.solution(problem, self.loss, starts[0].beta, ends, widening)
 
     def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
         return self.start.scale_scores(start, scale)

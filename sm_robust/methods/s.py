@@ -1,6 +1,6 @@
 """The S-estimate: the regression with the lowest M-scale."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +17,7 @@ from sm_robust.methods.base import (
     check_iterations,
     check_norm,
     exact_solution,
-    m_solution,
+    loss_scores,
 )
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import AnyLoss, Loss, loss_of, rho_sums, terms
@@ -77,6 +77,10 @@ class S(Method):
     def fitted_norm(self) -> RobustNorm:
         return tuned(self.norm, breakdown=self.breakdown)
 
+    @cached_property
+    def loss(self) -> AnyLoss:
+        return loss_of(self.fitted_norm)
+
     def breakdown_point(self, n: int, p: int) -> float:
         return self.breakdown
 
@@ -89,7 +93,7 @@ class S(Method):
 
     @cached_property
     def _search(self) -> tuple[AnyLoss, ScaleSearch]:
-        loss = loss_of(self.fitted_norm)
+        loss = self.loss
         if isinstance(loss, Loss):
             return loss, ScaleSearch(loss, self.breakdown)
         # Any bounded norm has its minima near the bisquare's, which is compiled.
@@ -119,29 +123,36 @@ class S(Method):
         return [best, *finished(rivals, len(rivals))]
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        best, *others = self.minima(problem, rng)
-        solution = m_solution(problem, self.fitted_norm, best)
+        ends = self.minima(problem, rng)
+        solution = self.solution(problem, self.loss, ends[0].beta, ends)
         off_plane = np.abs(solution.resid(problem)) > ON_PLANE * problem.resolution
         if np.count_nonzero(off_plane) <= self.breakdown * (problem.n - problem.p):
             # The search took the largest root, but no row off the plane has any weight.
-            return exact_solution(problem, best.beta)
-        return self.completed(solution, problem, best.beta, [best, *others])
+            return exact_solution(problem, ends[0].beta)
+        return solution
 
-    def completed(
-        self, solution: Solution, problem: Problem, start: Array, ends: list[Descent]
+    def solution(
+        self,
+        problem: Problem,
+        loss: AnyLoss,
+        start: Array,
+        ends: list[Descent],
+        widening: float = 1.0,
     ) -> Solution:
         """The solution at the first of `ends`, with the S-fit behind it and with its rivals."""
-        if solution.exact_fit:
-            return solution
-        rivals = [other for other in ends[1:] if is_rival(problem, ends[0], other)]
-        return replace(
-            solution, start=start, scale_scores=self.scale_scores(start, solution.scale),
-            details=Details(tuple(rival.scale / solution.scale for rival in rivals)),
-            rivals=tuple(rival.beta for rival in rivals),
+        best, *others = ends
+        if best.scale == 0:
+            return exact_solution(problem, best.beta)
+        rivals = [other for other in others if is_rival(problem, best, other)]
+        scores = ByRow(loss_scores, best.beta, loss, best.scale, widening)
+        return Solution(
+            best.beta, best.scale, best.scale, scores,
+            best.converged, best.iterations, Details(tuple(r.scale / best.scale for r in rivals)),
+            start, tuple(rival.beta for rival in rivals), self.scale_scores(start, best.scale),
         )  # fmt: skip
 
     def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
-        return ByRow(_scale_scores, start, loss_of(self.fitted_norm), scale)
+        return ByRow(_scale_scores, start, self.loss, scale)
 
     def notes(self, details: Details) -> list[str]:
         if not details.rival_ratios:
@@ -166,7 +177,7 @@ class S(Method):
         a = bread @ (x @ (slope * resid / scale)) / chi_slope.sum()
         scores = bread @ (x * psi)
         cross = np.outer(a, scores @ chi)
-        mean = self.breakdown * largest_rho(loss_of(self.fitted_norm))
+        mean = self.breakdown * largest_rho(self.loss)
         spread = chi @ chi - problem.n * mean**2
         return matrix_root(scores @ scores.T - cross - cross.T + spread * np.outer(a, a))
 

@@ -3,6 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,6 +20,8 @@ DIGITS = 6
 GRID_END, GRID_STEP = 9, 1 / 2048  # The normal's mass beyond is under 1e-18.
 FAR_OUT = (1e6, 1e12)  # A rho that is the same at both is bounded.
 LOG_FACTORS, FACTOR_TOL = (-5.0, 7.0), 1e-11  # Stretches from 1/150 to 1,100, finer than DIGITS.
+
+Value = TypeVar("Value")
 
 
 class Stretched(RobustNorm):
@@ -54,25 +57,25 @@ def expected_rho(loss: AnyLoss, factor: float = 1.0) -> float:
     return float((mass * terms(loss, u, factor)[0]).sum())
 
 
-def _cached(function: Callable[..., float]) -> Callable[..., float]:
+def remembered(function: Callable[..., Value]) -> Callable[..., Value]:
     """Remember the answers for compiled losses. Other norms can be changed in place."""
-    remembered = functools.lru_cache(function)
+    cached = functools.lru_cache(function)
 
     @functools.wraps(function)
-    def call(loss: AnyLoss, *args: object) -> float:
-        return (remembered if isinstance(loss, Loss) else function)(loss, *args)
+    def call(loss: AnyLoss, *args: object) -> Value:
+        return (cached if isinstance(loss, Loss) else function)(loss, *args)
 
     return call
 
 
-@_cached
+@remembered
 def largest_rho(loss: AnyLoss) -> float:
     """The bound of rho, or infinity."""
     near, far = terms(loss, np.array(FAR_OUT))[0]
     return float(far) if far <= near * (1 + TIED) else np.inf
 
 
-@_cached
+@remembered
 def _efficiency(loss: AnyLoss, factor: float = 1.0) -> float:
     u, mass = _normal_grid()
     psi = u * terms(loss, u, factor)[1]
@@ -81,7 +84,7 @@ def _efficiency(loss: AnyLoss, factor: float = 1.0) -> float:
     return float(slope**2 / variance) if variance > 0 else 0.0
 
 
-@_cached
+@remembered
 def weight_ratio(loss: AnyLoss) -> float:
     """E weight(Z) / E psi'(Z): what makes a weighted mean square consistent."""
     u, mass = _normal_grid()
@@ -109,7 +112,7 @@ def breakdown(norm: RobustNorm) -> float:
     return min(share, 1 - share)
 
 
-@_cached
+@remembered
 def _factor(loss: AnyLoss, measure: Callable[[AnyLoss, float], float], goal: float) -> float:
     def gap(log_factor: float) -> float:
         return measure(loss, np.exp(log_factor)) - goal

@@ -13,7 +13,7 @@ from statsmodels.robust import robust_linear_model as stock
 from statsmodels.robust.norms import RobustNorm
 
 from sm_robust import methods
-from sm_robust.core.problem import Problem
+from sm_robust.core.problem import Problem, squared
 from sm_robust.inference.vcov import group_codes
 from sm_robust.inputs.formula import FormulaDesign, callers_environment, from_formula
 from sm_robust.inputs.options import Seed
@@ -168,7 +168,8 @@ class RLM(stock.RLM):
     @cached_property
     def normalized_cov_params(self) -> Array:
         """(X'X)^-1, with the variance weights."""
-        return self.problem.covariance(self.problem.design.plain_root().T / self.problem.y_unit)
+        problem = self.problem
+        return squared(problem.mapped_root(problem.design.plain_root().T / problem.y_unit))
 
     @property
     def terms(self) -> Terms:

@@ -14,7 +14,7 @@ from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust import plots
 from sm_robust.core.design import ByRow, Value
-from sm_robust.core.problem import Problem
+from sm_robust.core.problem import Problem, squared
 from sm_robust.core.solution import Solution, ratio
 from sm_robust.diagnostics import Influence, outliers
 from sm_robust.diagnostics.modified import Modifier
@@ -80,7 +80,7 @@ class RLMResults(stock.RLMResults):
             "scale": [scale],
         }
         self.cov, self.cov_type, self.cov_kwds, self.use_t = vcov.name, vcov.name, vcov.kwds, use_t
-        self.cov_root, self.cov_params_default = problem.mapped_root(root), problem.covariance(root)
+        self.cov_root = problem.mapped_root(root)
         if vcov.df is not None:
             self.df_resid_inference = vcov.df
         self.fit_options = {
@@ -130,6 +130,10 @@ class RLMResults(stock.RLMResults):
     @cached_property
     def normalized_cov_params(self) -> Array:
         return self.model.normalized_cov_params
+
+    @cached_property
+    def cov_params_default(self) -> Array:
+        return squared(self.cov_root)
 
     @property
     def bcov_scaled(self) -> Array:

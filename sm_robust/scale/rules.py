@@ -11,7 +11,7 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import in_kernels, interpreted, jitable, leaf
 from sm_robust.kernels.select import median_size
 from sm_robust.norms.losses import BISQUARE, NORMAL_QUARTILE, TRIMMED, AnyLoss, Loss, rho_sums
-from sm_robust.norms.tuning import largest_rho
+from sm_robust.norms.tuning import largest_rho, remembered
 from sm_robust.scale.ordered import expected_clipped_square
 
 FIXED, MAD, M_SCALE = range(3)
@@ -124,6 +124,7 @@ def m_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float, edge: float =
     return ScaleRule(M_SCALE, loss, breakdown * df_resid * bound, bound, edge)
 
 
+@remembered
 def s_scale_rule(loss: AnyLoss, breakdown: float, df_resid: float) -> ScaleRule:
     """That of an S-estimate. Its objective must not jump to 0 on rounding error."""
     edge = loss.a if isinstance(loss, Loss) and loss.family == BISQUARE else 0.0

@@ -15,8 +15,8 @@ from sm_robust.solvers.equations import normal_equations
 
 
 def least_squares(design: Design) -> Array:
-    resid, squares = design.residuals(np.zeros(design.p)), Loss(HUBER, math.inf)
-    gram, moment, _ = normal_equations(resid, design, squares, 1.0, 1.0)
+    y = design.y if isinstance(design, Rows) else design.residuals(np.zeros(design.p))
+    gram, moment, _ = normal_equations(y, design, Loss(HUBER, math.inf), 1.0, 1.0)
     factorize(gram, design.p)
     solve_in_place(gram, moment)
     return moment

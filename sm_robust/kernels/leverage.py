@@ -1,0 +1,51 @@
+"""The leverage corrections of HC2 to HC4."""
+
+import math
+
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import inner, leaf
+
+# HC4 inflates a score no further beyond this leverage, where it would grow without bound.
+LEVERAGE_CAP = 0.9
+
+# Cribari-Neto's (2004) limit on HC4's power of 1 - h.
+MOST_POWER = 4
+
+# A leverage within this of 1 is 1.
+WHOLE = 1e-8
+
+# Below this, four terms of a series are exact, and several times as fast as exp and log.
+SMALL = 1e-4
+
+
+@inner
+def _exp(x: float) -> float:
+    return 1 + x * (1 + x * (1 / 2 + x / 6)) if abs(x) < SMALL else math.exp(x)
+
+
+@inner
+def _log_room(h: float) -> float:
+    return -h * (1 + h * (1 / 2 + h / 3)) if h < SMALL else math.log1p(-h)
+
+
+@leaf
+def correct_scores(
+    kind: int, rows_per_column: float, pooled: float, mean_slope: float,
+    psi: Array, weights: Array, own: Array, squares: Array,
+) -> None:  # fmt: skip
+    """Turn x'(X'WX)^-1 x in `own` into each row's corrected psi, and fill in its variance.
+
+    A row that the fit must pass through says nothing of its own variance, so the `pooled`
+    psi^2 stands in. Its error reaches the fit whole, not shrunk by the mean slope.
+    """
+    growth = -2 * math.log(mean_slope)
+    for i in range(len(psi)):
+        h = min(own[i] * weights[i], 1.0)
+        if kind == 4:
+            power, lent = min(MOST_POWER, h * rows_per_column), h
+            factor = (1 - h) * _exp(-power * _log_room(min(h, LEVERAGE_CAP)))
+        else:
+            lent = 0.0 if h < 1 - WHOLE else 1.0
+            factor = (1 - lent) / max(1 - h, WHOLE) ** (kind - 1)
+        own[i] = psi[i] * math.sqrt(factor)
+        squares[i] = own[i] * own[i] + lent * pooled * _exp(growth * h) * weights[i] * weights[i]
