@@ -14,18 +14,20 @@ MOST_POWER = 4
 # A leverage within this of 1 is 1.
 WHOLE = 1e-8
 
-# Below this, four terms of a series are exact, and several times as fast as exp and log.
-SMALL = 1e-4
+# Below this, seven terms of a series are exact, and several times as fast as exp and log.
+SMALL = 0.01
 
 
 @inner
 def _exp(x: float) -> float:
-    return 1 + x * (1 + x * (1 / 2 + x / 6)) if abs(x) < SMALL else math.exp(x)
+    series = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
+    return series if abs(x) < SMALL else math.exp(x)
 
 
 @inner
 def _log_room(h: float) -> float:
-    return -h * (1 + h * (1 / 2 + h / 3)) if h < SMALL else math.log1p(-h)
+    series = 1 + h * (1 / 2 + h * (1 / 3 + h * (1 / 4 + h * (1 / 5 + h * (1 / 6 + h / 7)))))
+    return -h * series if h < SMALL else math.log1p(-h)
 
 
 @leaf

@@ -115,6 +115,13 @@ class S(Method):
         # With an uncompiled norm, any of the minima may turn out lowest.
         count, least = 1 if search.loss is loss else len(minima), minima.scales[0]
         if design is not problem and least > 0:
+            # Each descent on the whole is dear, so the sample says which are worth it.
+            first, *others = (
+                Descent(beta, scale, 0, True)
+                for some in (minima[:1], rivals)
+                for beta, scale in zip(some.points, some.scales, strict=True)
+            )
+            rivals = rivals[np.array([is_rival(problem, first, end) for end in others], bool)]
             minima, count = minima[minima.scales <= SAMPLE_NOISE * least], 1
             if len(minima) > 1:
                 totals = np.array(design.sum(_rho_totals, minima.points, loss, least))
