@@ -10,7 +10,7 @@ from sm_robust.covariance.starts import random_starts, subset_roots
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.random import new_stream
 from sm_robust.search.funnel import FINALISTS, Effort, Minima
-from sm_robust.search.swaps import anneal
+from sm_robust.search.swaps import anneal, tabu_search
 from sm_robust.search.trimming import TrimmedSearch
 
 # Each of these buys a better chance of the least determinant with time.
@@ -26,7 +26,8 @@ def concentration(search: TrimmedSearch, cell: Array, count: int, rng: Generator
 
 
 def swap(search: TrimmedSearch, cell: Array, count: int, rng: Generator, tabu: int = 0) -> Minima:
-    return _each(search, cell, count, rng, lambda marks: search.swap_rows(cell, marks, tabu, rng))
+    improve = partial(tabu_search, cell, np.zeros((len(cell), len(cell))))
+    return _each(search, cell, count, rng, lambda kept: improve(kept, False, tabu, new_stream(rng)))
 
 
 def annealing(search: TrimmedSearch, cell: Array, count: int, rng: Generator) -> Minima:

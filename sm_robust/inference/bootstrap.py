@@ -12,8 +12,8 @@ from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import FRAME_ROWS
 from sm_robust.inference.sandwich import Sandwich
 from sm_robust.inputs.options import check_alpha, check_count
-from sm_robust.kernels import batches
 from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.compiled import batches
 from sm_robust.kernels.random import new_stream
 from sm_robust.methods.base import Fit, Method
 from sm_robust.progress import progress

@@ -1,5 +1,1 @@
 """Compiled loops: products, small systems, order statistics, threads and random numbers."""
-
-from sm_robust.kernels.compiled import batches
-
-__all__ = ["batches"]

@@ -32,9 +32,11 @@ def add_multiple(target: Array, factor: float, source: Array) -> None:
 
 
 @inner
-def add_columns(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
-    """Add sign X b, over the rows from `start` on. Four columns at a time spare stores."""
+def fill_product(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
+    """Write sign X b, over the rows from `start` on. Four columns at a time spare stores."""
     last, stop = len(factors) - 1, start + len(target)
+    for i in range(len(target)):
+        target[i] = 0.0
     for j in range(0, last + 1, 4):
         x0, x1 = columns[j, start:stop], columns[min(j + 1, last), start:stop]
         x2 = columns[min(j + 2, last), start:stop]
@@ -59,9 +61,7 @@ def fill_residuals(
     for low in range(start, stop, TILE):
         high = min(low + TILE, stop)
         tile, response = out[low:high], y[low:high]
-        for i in range(len(tile)):
-            tile[i] = 0.0
-        add_columns(tile, -1.0, columns, beta, low)
+        fill_product(tile, -1.0, columns, beta, low)
         # Last, or huge coefficients that cancel would round y away and feign an exact fit.
         add_multiple(tile, 1.0, response)
 

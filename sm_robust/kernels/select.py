@@ -53,12 +53,6 @@ def _move_below(values: Array, pivot: float, or_equal: np.bool_) -> int:
 
 
 @leaf
-def median_in_place(values: Array) -> float:
-    lower, upper = select_pair(values, (len(values) - 1) // 2)
-    return lower if len(values) % 2 else 0.5 * lower + 0.5 * upper
-
-
-@leaf
 def count_below(values: Array, cut: float) -> int:
     count = 0
     for i in range(len(values)):
@@ -120,7 +114,8 @@ def _median_size(values: Array) -> float:
     sizes = np.empty(len(values))
     for i in range(len(values)):
         sizes[i] = abs(values[i])
-    return median_in_place(sizes)
+    lower, upper = select_pair(sizes, (len(sizes) - 1) // 2)
+    return lower if len(sizes) % 2 else 0.5 * lower + 0.5 * upper
 
 
 @in_kernels(_median_size)

@@ -9,7 +9,7 @@ from sm_robust.core.design import Rows
 from sm_robust.kernels.arrays import Array, empty_columns
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import kernel
-from sm_robust.kernels.products import add_multiple, dot, residuals, weighted_gram
+from sm_robust.kernels.products import add_matrix, add_multiple, dot, residuals, weighted_gram
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
 from sm_robust.search.funnel import Effort, Minima
@@ -33,7 +33,7 @@ def _squared(resid: Array) -> Array:
 def _refit(gram: Array, base: Array, beta: Array) -> None:
     """Move `beta` to least squares, from the Gram matrix of [X, y] plus `base`."""
     p, moment = len(beta), np.empty(len(beta))
-    add_multiple(gram.reshape(-1), 1.0, base.reshape(-1))
+    add_matrix(gram, base)
     for j in range(p):
         moment[j] = gram[j, p] - dot(gram[j, :p], beta)
     factorize(gram, p)

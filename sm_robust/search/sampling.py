@@ -36,14 +36,10 @@ def regression_order(rows: Rows) -> Indices:
     return canonical_order(rows.columns, TIE_BREAKER * math.sqrt(rows.p + math.pi) * rows.y)
 
 
-def in_canonical_order(rows: Rows) -> Rows:
-    return rows if rows.n > FRAME_ROWS else rows.take(regression_order(rows))
-
-
 def in_settled_order(rows: Rows) -> Rows:
     """The rows in canonical order, however many. Beyond a sample's frame they need their own."""
     if rows.n <= FRAME_ROWS:
-        return in_canonical_order(rows)
+        return rows.take(regression_order(rows))
     table = np.vstack([rows.columns, rows.y]).T
     centers, units = standardize.centers_and_units(table, every_row=True)
     own = standardize.standardized_columns(table, centers, units)
@@ -68,7 +64,7 @@ def sample_sizes(n: int, p: int, most: int = 4) -> list[int]:
 
 def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[Rows]:
     """Up to `most` growing samples that hold every factor level, and then all the rows."""
-    rows = in_canonical_order(rows)
+    rows = rows.take(regression_order(rows)) if rows.n <= FRAME_ROWS else rows
     sizes = sample_sizes(rows.n, rows.p, most)
     if not sizes:
         return [rows]

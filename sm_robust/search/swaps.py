@@ -16,10 +16,10 @@ from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import factorize, invert_factor
 from sm_robust.kernels.compiled import FIRST, kernel, leaf
 from sm_robust.kernels.products import (
-    add_columns,
     add_matrix,
     add_multiple,
     dot,
+    fill_product,
     squared_distances,
     weighted_gram,
 )
@@ -59,16 +59,9 @@ def fresh_state(columns: Array, base: Array, marks: Array) -> tuple[State, bool]
             for m in range(j, q):
                 entry += root[m, j] * root[m, k]
             inverse[j, k] = inverse[k, j] = entry
-    _combine(columns, inverse[q - 1], last)
+    fill_product(last, 1.0, columns, inverse[q - 1], FIRST)
     lever = squared_distances(columns, root)
     return State(inverse, lever, last, np.empty(q), np.empty(n), np.empty(n, np.intp)), sound
-
-
-@leaf
-def _combine(columns: Array, factors: Array, out: Array) -> None:
-    for i in range(len(out)):
-        out[i] = 0.0
-    add_columns(out, 1.0, columns, factors, FIRST)
 
 
 @leaf
@@ -91,7 +84,7 @@ def reweigh(columns: Array, marks: Array, state: State, row: int, change: float)
     """The rank-one update. A change of 1 adds a row to the subset, and -1 takes it out."""
     inverse, lever, last, direction, products, _ = state
     _aim(columns, state, row)
-    _combine(columns, direction, products)
+    fill_product(products, 1.0, columns, direction, FIRST)
     factor = -change / (1 + change * products[row])
     for j in range(len(direction)):
         add_multiple(inverse[j], factor * direction[j], direction)

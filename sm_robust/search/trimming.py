@@ -107,12 +107,6 @@ class TrimmedSearch(Search[Array]):
             minima = self.advance(sample, minima, effort, max(finalists, 3))
         return minima
 
-    def swap_rows(
-        self, columns: Array, marks: Array, patience: int, rng: np.random.Generator
-    ) -> None:
-        base = np.zeros((len(columns), len(columns)))
-        tabu_search(columns, base, marks, self.regression, patience, new_stream(rng))
-
     def polish(self, columns: Array, minima: Minima, rng: np.random.Generator) -> Minima:
         """Tabu searches from the best minima, which concentration steps leave many of."""
         if not 0 < minima.scales[0] < np.inf or self.h == self.n:

@@ -15,7 +15,7 @@ from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.cholesky import replace_row
 from sm_robust.kernels.compiled import CALL_WORK, FIRST, kernel, leaf
-from sm_robust.kernels.products import add_columns, add_multiple, dot, moments, residuals
+from sm_robust.kernels.products import add_multiple, dot, fill_product, moments, residuals
 from sm_robust.kernels.select import median_size, smallest_marks
 from sm_robust.norms.losses import ASYMMETRIC, Loss
 from sm_robust.scale.rules import FIXED, MAD, ScaleRule
@@ -117,9 +117,7 @@ def _pivot(
             for k in range(p):
                 duals[basis[k]] = parts[k]
             return SOLVED, pivots
-        for i in range(n):
-            along[i] = 0.0
-        add_columns(along, sign, columns, inverse[slot], FIRST)
+        fill_product(along, sign, columns, inverse[slot], FIRST)
         for k in range(p):
             if basis[k] >= 0:
                 along[basis[k]] = 0.0
