@@ -11,7 +11,7 @@ from statsmodels.iolib.table import SimpleTable
 from sm_robust.inputs.tables import as_floats, listed
 from sm_robust.location import STIGLER
 from sm_robust.markup import SPACED, Summary
-from sm_robust.plots.comparison import plot_relative_errors
+from sm_robust.plots.drawing import FLAGGED, GUIDE, ORDINARY, literal, name_axes, new_figure
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,7 +70,17 @@ class Comparison:
 
     def plot(self, ax: Any = None) -> Any:
         """A figure of each estimator's relative errors, and their mean."""
-        return plot_relative_errors(self.relative_errors, ax)
+        errors = self.relative_errors[self.indices["RE"].sort_values(ascending=False).index]
+        places = np.arange(errors.shape[1])
+        ax = ax or new_figure(size=(6.5, 1.2 + 0.3 * len(places)))[1][0, 0]
+        ax.axvline(1, color=GUIDE, linestyle=":", linewidth=1)
+        x, y = errors.to_numpy().ravel(), np.tile(places, len(errors))
+        ax.scatter(x, y, s=16, color=ORDINARY, alpha=0.5, linewidths=0)
+        ax.scatter(errors.mean(), places, marker="|", s=170, color=FLAGGED, linewidths=2)
+        ax.set_yticks(places, [literal(name) for name in errors.columns])
+        title = "Each sample's relative error, and their mean"
+        name_axes(ax, title, "Error over the mean error of all estimators", "")
+        return ax.figure
 
     def __repr__(self) -> str:
         return str(self.summary())

@@ -21,8 +21,8 @@ from sm_robust.kernels.random import new_stream
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.search.funnel import Effort, Minima, lowest
 from sm_robust.search.sampling import partition, settled_rng
+from sm_robust.search.starts import subsets_needed
 from sm_robust.search.subset_size import subset_size
-from sm_robust.search.subsets import subsets_needed
 from sm_robust.search.trimming import TrimmedSearch
 
 # The most subsets whose covariances an exact search tries, and how many it holds at once.

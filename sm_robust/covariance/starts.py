@@ -8,7 +8,7 @@ from sm_robust.kernels.compiled import batches, kernel
 from sm_robust.kernels.products import empty_gram
 from sm_robust.kernels.random import draw, new_stream
 from sm_robust.search import directions
-from sm_robust.search.subsets import subsets_needed
+from sm_robust.search.starts import subsets_needed
 
 # These trade time against the chance that some start is clean. Work is in multiplications.
 RANDOM_WORK, FEWEST_RANDOM, MOST_RANDOM = 1e8, 50, 500
