@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -56,14 +57,8 @@ class Comparison:
     def summary(self) -> Summary:
         """The indices and the worst cases, with the lowest RE first."""
         table = self.indices.join(self.worst_cases).sort_values("RE")
-        digits = {"RE": 3, "RR": 1, "SR": 1}
-        cells = [
-            [
-                "" if np.isnan(value) else f"{value:.{digits.get(name, 2)}f}"
-                for name, value in row.items()
-            ]
-            for _, row in table.iterrows()
-        ]
+        digits = [{"RE": 3, "RR": 1, "SR": 1}.get(name, 2) for name in table]
+        cells = np.where(table.isna(), "", np.char.mod([f"%.{d}f" for d in digits], table)).tolist()
         title = f"Relative errors and ranks in {len(self.estimates)} samples"
         names = [str(name) for name in table.index]
         return Summary([SimpleTable(cells, list(table), names, title, txt_fmt=SPACED)], [])
@@ -113,9 +108,7 @@ def compare_estimators(
             raise ValueError(f"The sample {name!r} has no values.")
         sizes.append(np.median(np.abs(values)))
         rows.append([float(estimate(values.copy())) for estimate in estimators.values()])
-        if failed := [
-            key for key, value in zip(estimators, rows[-1], strict=True) if not np.isfinite(value)
-        ]:
+        if failed := list(compress(estimators, ~np.isfinite(rows[-1]))):
             raise ValueError(f"{listed(failed)} gave no finite estimate for the sample {name!r}.")
     estimates = pd.DataFrame(rows, list(samples), list(estimators))
     known = pd.Series([truths[name] for name in samples], estimates.index, dtype=float)

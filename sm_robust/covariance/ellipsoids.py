@@ -29,7 +29,6 @@ GROSS = 1e7
 ROUNDING = 1e-12  # The share of a sum that its rounding errors can make up.
 PRECISE = 1e-9  # In standard form, a smaller difference or entry counts as none.
 TIE_DIGITS = 9  # Figures are rounded to PRECISE before ranking, so that noise breaks no tie.
-TINY = 1e-300  # Keeps zero out of logarithms and divisors.
 MOST_STEPS = 1000  # Ends a linearly converging iteration that has stalled.
 JITTER, MOST_JITTER = 2e-14, 1e-4  # Rounding per unit of condition; a cap, lest any step pass.
 

@@ -7,8 +7,9 @@ import numpy as np
 from scipy.special import betainc
 
 from sm_robust.core.distributions import truncation_factor
+from sm_robust.core.tolerances import TINY
 from sm_robust.covariance import ellipsoids, tuning
-from sm_robust.covariance.ellipsoids import TIE_DIGITS, TINY, fitted, log_determinant, nearest
+from sm_robust.covariance.ellipsoids import TIE_DIGITS, fitted, log_determinant, nearest
 from sm_robust.covariance.mcd import DeterminantSearch
 from sm_robust.covariance.outlier_tests import TAIL, settle, trimmed_root
 from sm_robust.covariance.scatter import Estimate, Estimator

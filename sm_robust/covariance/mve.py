@@ -177,7 +177,7 @@ def best_covariance(search: TrimmedSearch, columns: Array, roots: Array, element
     (q, n), ends = columns.shape, []
     count = int(np.clip(CLIMB_WORK / (n * q * q), FEWEST_SUBSETS, MOST_SUBSETS))
     for root in ranked(search, columns, roots, CLIMBERS).points:
-        inside = np.flatnonzero(smallest_marks(squared_distances(columns, root), search.h))
+        inside = np.flatnonzero(nearest(columns, root, search.h))
         ends.append(_climb(search, columns, inside, count, q if elemental else 0))
     return search.distinct(*ends)
 

@@ -11,7 +11,8 @@ from statsmodels.iolib.table import SimpleTable
 
 from sm_robust import storage
 from sm_robust.core.distributions import chi2_quantile
-from sm_robust.covariance.ellipsoids import ROUNDING, TINY
+from sm_robust.core.tolerances import TINY
+from sm_robust.covariance.ellipsoids import ROUNDING
 from sm_robust.covariance.outlier_tests import adjusted_pvalues
 from sm_robust.covariance.scatter import Estimate, Scatter
 from sm_robust.covariance.tuning import TYPICAL

@@ -41,7 +41,6 @@ def reduce_samples(
                 "A sample has no values, so its estimate is NaN.", RuntimeWarning, stacklevel=3
             )
         else:
-            estimates[counts == count] = estimate(
-                np.ascontiguousarray(rows[counts == count, :count])
-            )
+            alike = counts == count
+            estimates[alike] = estimate(np.ascontiguousarray(rows[alike, :count]))
     return estimates.reshape(shape)[()]

@@ -100,10 +100,8 @@ def is_row_wise(formula: str, also: Collection[str] = ()) -> bool:
     The functions that `also` names are let pass.
     """
     terms = (*described(formula).lhs_termlist, *described(formula).rhs_termlist)
-    nodes = (
-        node for term in terms for factor in term.factors for node in ast.walk(_parsed(factor))
-    )
-    return all(_keeps_rows_apart(node, also) for node in nodes)
+    trees = (_parsed(factor) for term in terms for factor in term.factors)
+    return all(_keeps_rows_apart(node, also) for tree in trees for node in ast.walk(tree))
 
 
 def _keeps_rows_apart(node: ast.AST, also: Collection[str]) -> bool:
@@ -144,11 +142,8 @@ def fitting_column(column: pd.Series, roles: set[Role]) -> pd.Series:
     if Role.RESPONSE in roles:
         return pd.Series(column_floats(column, column.name), column.index, copy=False)
     numbers = holds_numbers(column)
-    if (
-        not numbers
-        and column.dtype != "category"
-        and roles & {Role.TERM, Role.OPERAND, Role.STATEFUL}
-    ):
+    is_text = not numbers and column.dtype != "category"
+    if is_text and roles & {Role.TERM, Role.OPERAND, Role.STATEFUL}:
         _refuse_numbers_as_text(column)
     if roles <= {Role.FACTOR, Role.FUNCTION} or (not numbers and roles <= {Role.FACTOR, Role.TERM}):
         if isinstance(column.dtype, pd.CategoricalDtype):

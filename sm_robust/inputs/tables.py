@@ -11,6 +11,7 @@ from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.threads import map_blocks
 
 NUMBER_KINDS = {"integer", "floating", "mixed-integer-float", "decimal", "empty"}
+DATE_KINDS = {"date", "datetime", "period"}
 
 
 class InfiniteValuesError(ValueError):
@@ -44,11 +45,7 @@ def holds_numbers(column: pd.Series) -> bool:
 
 
 def refuse_dates(column: pd.Series, name: Any) -> None:
-    if column.dtype.kind in "mM" or infer_dtype(column, skipna=True) in (
-        "date",
-        "datetime",
-        "period",
-    ):
+    if column.dtype.kind in "mM" or infer_dtype(column, skipna=True) in DATE_KINDS:
         raise ValueError(
             f"{name!r} holds dates or durations. Turn it into numbers first, such as "
             "(x - x.min()) / pd.Timedelta(days=1)."

@@ -71,18 +71,17 @@ def complete_rows(data: Any) -> Variables:
     index = data.index if isinstance(data, pd.DataFrame) else None
     names = [f"x{j + 1}" for j in range(p)] if index is None else list(data.columns)
     if all_finite(table):
-        variables = Variables(table.copy(order="K"), names, index, np.arange(n), 0)
+        table, positions = table.copy(order="K"), np.arange(n)
     else:
         kept = ~np.isnan(table).any(axis=1)
         refuse_infinite(table, names, kept)
+        table, positions = table[kept], np.flatnonzero(kept)
         index = None if index is None else index[kept]
-        variables = Variables(table[kept], names, index, np.flatnonzero(kept), int((~kept).sum()))
-    if len(variables.table) < p + 2:
-        dropped = (
-            f" ({variables.n_missing} more have missing values)" if variables.n_missing else ""
-        )
+    n_missing = n - len(table)
+    if len(table) < p + 2:
+        dropped = f" ({n_missing} more have missing values)" if n_missing else ""
         raise ValueError(
-            f"Too few rows: n = {len(variables.table)}{dropped} for p = {p} variables. A robust "
+            f"Too few rows: n = {len(table)}{dropped} for p = {p} variables. A robust "
             "covariance needs at least p + 2, and 2 p or more to be of use."
         )
-    return variables
+    return Variables(table, names, index, positions, n_missing)

@@ -11,7 +11,7 @@ from sm_robust.exceptions import ConvergenceWarning
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.kernels.arrays import Array
 from sm_robust.norms import AMT
-from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of, terms
+from sm_robust.norms.losses import NORMAL_QUARTILE, loss_of, terms
 from sm_robust.scale import ordered
 
 MOST_STEPS, STEP_TOL = 2000, 1e-11  # Reweighting converges only linearly, so it gets many steps.
@@ -102,11 +102,8 @@ def tukey_biweight(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
     def estimate(rows: Array) -> Array:
         centers, rows = ordered.medians(rows), ordered.finite(rows)
         for _ in range(6):
-            deviations = rows - centers[:, None]
-            units = ordered.median_deviations(deviations)
-            u = ordered.in_units(deviations, units)
-            weights = bisquare_weights(u, 6.0)
-            centers += units * np.einsum("ki,ki->k", weights, u) / np.einsum("ki->k", weights)
+            mads, _, shifts = ordered.bisquare_step(rows - centers[:, None], 6.0)
+            centers += mads * shifts
         return centers
 
     return reduce_samples(estimate, x, axis, nan_policy)

@@ -143,11 +143,8 @@ class Boscovich(Method):
         return weights * resid / scale, slope
 
     def _objective(self, resid: Array, scale: float) -> float:
-        return float(
-            np.abs(resid).sum()
-            if self.norm is None
-            else terms(loss_of(self.norm), resid, scale)[0].sum()
-        )
+        rho = np.abs(resid) if self.norm is None else terms(loss_of(self.norm), resid, scale)[0]
+        return float(rho.sum())
 
     def _linearised(
         self, rows: Rows, beta: Array, scale: float, slack: float = 0.0

@@ -195,10 +195,6 @@ def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
     return out
 
 
-def bisquare_weights(u: Array, c: float) -> Array:
-    return terms(Loss(BISQUARE, c), u.ravel())[1].reshape(u.shape)
-
-
 @spliced
 def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     if loss.family != BISQUARE:

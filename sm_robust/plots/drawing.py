@@ -49,6 +49,7 @@ def points(ax: Any, x: Array, y: Array, flagged: Mask | None = None) -> None:
     """A scatter. Of very many rows, one is drawn for each cell of a fine grid."""
     flagged = np.zeros(len(x), dtype=bool) if flagged is None else flagged
     size = float(np.clip(600 / np.sqrt(len(x) + 400), 3, 22))
+    style = {"s": size, "alpha": 0.75, "linewidths": 0}
     for rows, color in ((np.flatnonzero(~flagged), ORDINARY), (np.flatnonzero(flagged), FLAGGED)):
         if len(rows) > MOST_POINTS:
             cells = [
@@ -58,15 +59,7 @@ def points(ax: Any, x: Array, y: Array, flagged: Mask | None = None) -> None:
             owner = np.full(400 * 400, -1)
             owner[400 * cells[0] + cells[1]] = rows
             rows = owner[owner >= 0]
-        ax.scatter(
-            x[rows],
-            y[rows],
-            s=size,
-            color=color,
-            alpha=0.75,
-            linewidths=0,
-            rasterized=len(x) > 2000,
-        )
+        ax.scatter(x[rows], y[rows], color=color, rasterized=len(x) > 2000, **style)
 
 
 def label_points(ax: Any, x: Array, y: Array, labels: Sequence[Any], priority: Array) -> None:
@@ -88,11 +81,8 @@ def label_points(ax: Any, x: Array, y: Array, labels: Sequence[Any], priority: A
             middle = spot + np.multiply(side, size / 2 + 2)
             inside = (middle - size / 2 > 0).all() and (middle + size / 2 < extent + 10).all()
             clear = not (np.abs(spots - middle) < size / 2 + 1).all(axis=1).any()
-            if (
-                inside
-                and clear
-                and not any((np.abs(middle - t[:2]) < (size + t[2:]) / 2 + 1).all() for t in taken)
-            ):
+            covered = any((np.abs(middle - t[:2]) < (size + t[2:]) / 2 + 1).all() for t in taken)
+            if inside and clear and not covered:
                 taken.append(np.append(middle, size))
                 ax.annotate(
                     literal(text),
@@ -109,11 +99,10 @@ def label_points(ax: Any, x: Array, y: Array, labels: Sequence[Any], priority: A
 
 
 def _short(label: Any) -> str:
-    text = (
-        ", ".join(map(str, label))
-        if isinstance(label, tuple)
-        else str(label).removesuffix(" 00:00:00")
-    )
+    if isinstance(label, tuple):
+        text = ", ".join(map(str, label))
+    else:
+        text = str(label).removesuffix(" 00:00:00")
     return text if len(text) <= 20 else f"{text[:19]}…"
 
 

@@ -8,6 +8,7 @@ from sm_robust.core.standardize import LARGEST
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import FIRST, kernel, leaf
 from sm_robust.kernels.select import select_pair, select_size
+from sm_robust.norms.losses import BISQUARE, Loss, terms
 
 # Infinite values count as this far out, where differences are still finite.
 FARTHEST = 4e307
@@ -35,6 +36,14 @@ def in_units(deviations: Array, units: Array) -> Array:
     """Deviations over their sample's unit, cut off before they overflow. 0 if that is 0."""
     with np.errstate(over="ignore"):
         return np.clip(deviations / np.where(units > 0, units, np.inf)[:, None], -LARGEST, LARGEST)
+
+
+def bisquare_step(deviations: Array, c: float) -> tuple[Array, Array, Array]:
+    """Each sample's MAD, and in that unit its deviations and their mean under bisquare weights."""
+    mads = median_deviations(deviations)
+    u = in_units(deviations, mads)
+    weights = terms(Loss(BISQUARE, c), u.ravel())[1].reshape(u.shape)
+    return mads, u, np.einsum("ki,ki->k", weights, u) / np.einsum("ki->k", weights)
 
 
 @leaf

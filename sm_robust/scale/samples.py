@@ -11,7 +11,7 @@ from sm_robust.core.standardize import LARGEST
 from sm_robust.inputs.axes import NanPolicy, reduce_samples
 from sm_robust.kernels.arrays import Array
 from sm_robust.norms import tuned
-from sm_robust.norms.losses import NORMAL_QUARTILE, bisquare_weights, loss_of
+from sm_robust.norms.losses import NORMAL_QUARTILE, loss_of
 from sm_robust.scale import ordered
 from sm_robust.scale.rules import ScaleRule, m_scale_rule, solve_m_scale
 
@@ -85,10 +85,8 @@ def tau(
     def estimate(rows: Array) -> Array:
         deviations = ordered.finite(rows) - ordered.medians(rows)[:, None]
         n = rows.shape[1]
-        mads = ordered.median_deviations(deviations)
-        u = ordered.in_units(deviations, mads)
-        weights = bisquare_weights(u, 4.5)
-        u -= ((weights * u).sum(axis=1) / weights.sum(axis=1))[:, None]
+        mads, u, shifts = ordered.bisquare_step(deviations, 4.5)
+        u -= shifts[:, None]
         count = n - 2 if small_sample and n > 2 else n
         expected = ordered.expected_clipped_square(3 * NORMAL_QUARTILE)
         return mads * np.sqrt(np.minimum(u * u, 9).sum(axis=1) / (count * expected))
