@@ -4,14 +4,13 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 import sm_robust as smr
-from sm_robust.core.solution import REJECTED
 
 
 def main() -> None:
     stars, formula = smr.datasets.load("stars"), "light ~ temperature"
     fit, ols = smr.rlm(formula, stars).fit(), smf.ols(formula, stars).fit()
     both = {"MM": fit.params, "MM std err": fit.bse, "LS": ols.params, "LS std err": ols.bse}
-    rejected = stars.index[fit.weights < REJECTED]
+    rejected = stars.index[fit.weights == 0]
     print(fit.summary())
     print(f"\nBeside least squares:\n{pd.DataFrame(both).round(3)}")
     print(f"\nRejected rows: {', '.join(map(str, rejected))}")

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
-from sm_robust.inputs.tables import as_floats, listed
+from sm_robust.inputs.options import listed
+from sm_robust.inputs.tables import as_floats
 from sm_robust.location import STIGLER
 from sm_robust.markup import SPACED, Summary
 from sm_robust.plots.drawing import FLAGGED, GUIDE, ORDINARY, literal, name_axes, new_figure

@@ -64,7 +64,9 @@ METHODS = list(smr.methods.BY_NAME)
 # Boscovich's estimate fits a mean, which feels every outlier.
 RESISTANT = [name for name in METHODS if name != "boscovich"]
 GM = ("mallows", "schweppe")
-HIGH_BREAKDOWN = [name for name in METHODS if smr.methods.resolve(name).breakdown_point(100, 2) > 0]
+HIGH_BREAKDOWN = [
+    name for name in METHODS if smr.methods.resolve(name).breakdown_point(100, 2) != 0
+]
 
 
 def fit_case(name, method="mm", twin=False, **options):

@@ -7,6 +7,7 @@ function as dense blocks. So each sum is written once, and serves every kind of 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -40,7 +41,7 @@ def known(value: Value) -> ByRow[Value]:
 
 
 # A value for each row of whichever block is given.
-Column = Callable[["Rows"], np.ndarray]
+Column = Callable[[Any], np.ndarray]
 
 
 class WeightedFit(NamedTuple):
@@ -78,8 +79,12 @@ class Design(ABC):
         """y - X beta: an array, or what gives the sums that `solvers.descent` asks of one."""
 
     @abstractmethod
+    def mapped(self, change: Callable[[Any], "Rows"], recount: bool = False) -> "Design":
+        """The design of each block's `change`. `recount` says that it leaves rows out."""
+
     def transformed(self, root: Array, beta: Array) -> "Design":
         """The columns multiplied by `root`, with the residuals from `beta` as the response."""
+        return self.mapped(partial(_transformed, root, beta))
 
     def sum(self, work: Callable[..., tuple[Any, ...]], *args: Any) -> tuple[Any, ...]:
         """Add up, place by place, the tuples that `work` returns for the blocks."""
@@ -106,6 +111,10 @@ class Design(ABC):
     def leverages(self, root: Array) -> ByRow[Array]:
         """x'(X'WX)^-1 x, given the `root` of a solve."""
         return ByRow(_leverages, root)
+
+
+def _transformed(root: Array, beta: Array, rows: "Rows") -> "Rows":
+    return rows.with_columns(root @ rows.columns, rows.discrete, rows.residuals(beta))
 
 
 def _triangle(rows: "Rows", weights: Column) -> Array:
@@ -164,8 +173,8 @@ class Rows(Design):
     def residuals(self, beta: Array) -> Array:
         return residuals(self.columns, self.y, beta)
 
-    def transformed(self, root: Array, beta: Array) -> "Rows":
-        return self.with_columns(root @ self.columns, self.discrete, self.residuals(beta))
+    def mapped(self, change: Callable[[Any], "Rows"], recount: bool = False) -> "Rows":
+        return change(self)
 
     def take(self, rows: Indices) -> "Rows":
         return Rows(take_rows(self.columns, rows), self.y[rows], self.discrete, self.resolution)

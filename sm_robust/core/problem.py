@@ -3,12 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from sm_robust.core.design import Design, Rows, known, unit_weights
+from sm_robust.core.design import Column, Design, Rows, known, unit_weights
 from sm_robust.core.factors import Dummies, Factor, guessed_dummies
 from sm_robust.core.rank import (
     ALIASED,
@@ -22,6 +22,7 @@ from sm_robust.core.standardize import (
     bounding_weights,
     centers_and_spreads,
     frame_rows,
+    sorted_sample,
     standardized_columns,
 )
 from sm_robust.kernels.arrays import Array, Mask
@@ -92,6 +93,7 @@ class Problem(Rows):
     The user's are `offset + units * (basis @ b)`. `units` stands apart so that
     standard errors stay finite where variances would overflow. `endog` and `exog` are
     the user's data. The rows may be a sample of the `whole`, which estimators then finish on.
+    `ordered` is `sorted_sample` of the user's data, where that is at hand.
     """
 
     basis: Array
@@ -109,6 +111,7 @@ class Problem(Rows):
     coded: tuple[Factor, ...] = ()
     fixed_dummies: tuple[Dummies, ...] | None = None
     whole: Design | None = None
+    ordered: Array | None = None
 
     @property
     def design(self) -> Design:
@@ -127,6 +130,17 @@ class Problem(Rows):
     def factors(self) -> tuple[Factor, ...]:
         return self.coded + tuple(run.factor(self.exog, self.names) for run in self.dummies)
 
+    @property
+    def varied(self) -> Mask:
+        """The columns that are neither constant, aliased nor a part of a factor."""
+        varied = ~self.aliased
+        if self.constant is not None:
+            varied[self.constant] = False
+        if self.factors:
+            coded = {name for factor in self.factors for name in factor.columns}
+            varied &= [name not in coded for name in self.names]
+        return varied
+
     def for_rows(
         self, y: Array, exog: Array, var_weights: Array | None, coded: tuple[Factor, ...]
     ) -> "Problem":
@@ -135,7 +149,33 @@ class Problem(Rows):
         return replace(
             self, columns=columns, y=response, root_weights=roots, var_weights=var_weights,
             endog=y, exog=exog, coded=coded, fixed_dummies=self.dummies, whole=None,
+            ordered=None,
         )  # fmt: skip
+
+    def subset(self, kept: Column) -> "Problem":
+        """The rows that are kept, in the same standard form."""
+        rows = kept(self)
+        weights = None if self.var_weights is None else self.var_weights[rows]
+        coded = tuple(factor.take(rows) for factor in self.coded)
+        part = self.for_rows(self.endog[rows], self.exog[rows], weights, coded)
+        if self.whole is None:
+            return part
+        whole = self.whole.mapped(partial(Problem.subset, kept=kept), recount=True)
+        return replace(part, whole=whole)
+
+    def shrunk(self, factors: Column) -> "Problem":
+        """Each row of the standard form multiplied by a factor."""
+        own = factors(self)
+        whole = self.whole and self.whole.mapped(partial(Problem.shrunk, factors=factors))
+        return replace(self, columns=self.columns * own, y=self.y * own, whole=whole)
+
+    @cached_property
+    def regressors(self) -> Array:
+        """The user's columns, centred and scaled but neither weighted nor mixed."""
+        form = self.standardizer
+        if form.mixing is None and self.root_weights is None:
+            return self.columns
+        return standardized_columns(self.exog, form.centers[:-1], form.spreads[:-1])
 
     @property
     def has_ones(self) -> bool:
@@ -217,7 +257,8 @@ def prepare(
 ) -> Problem:  # fmt: skip
     """Standardise finite data, leave out aliased columns, and whiten if that is needed."""
     p = exog.shape[1]
-    centers, spreads, discrete = centers_and_spreads(exog, y)
+    ordered = sorted_sample(exog, y)
+    centers, spreads, discrete = centers_and_spreads(exog, y, ordered)
     basis, offset = np.zeros((p, p)), np.zeros(p)
     constant, resolution = _settle_units(centers, spreads, basis, offset)
     typical = 1.0 if var_weights is None else float(np.median(var_weights))
@@ -227,7 +268,7 @@ def prepare(
         columns, response, discrete[:p], resolution, basis, spreads[p] / spreads[:p], offset,
         float(spreads[p]) * math.sqrt(typical), np.zeros(p, dtype=bool),
         constant if constant < p else None, root_weights, standardizer, var_weights, y, exog,
-        names or range(p), coded,
+        names or range(p), coded, ordered=ordered,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
     if is_well_conditioned(sample, bounding_weights(sample)):

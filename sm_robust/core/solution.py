@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.design import ByRow, Column, Rows
+from sm_robust.core.scales import ScaleModel
 from sm_robust.kernels.arrays import Array
 
-# A row whose weight is below this has no say in the fit.
-REJECTED = 1e-3
+# A row lies on a plane within this many resolutions, which allow for a solve's rounding.
+ON_PLANE = 100
 
 # A fit follows a row within the first of these many scales. At the second, MM's weight is 0.
 NEAR, FAR = 2.0, 4.685
@@ -25,10 +26,31 @@ class Scores(NamedTuple):
 
 
 class ScaleScores(NamedTuple):
-    """A scale solves sum(chi(v)) = constant, at v = r / scale. `slope` is v chi'(v)."""
+    """A scale solves sum(chi(v)) = 0 at v = r / scale. `slope` is v chi'(v).
+
+    Where log(scale) is linear in the lines of a `basis`, there is such an equation for each.
+    `effect` is what each coefficient does to the log(scale) that the fit used, if not the same.
+    """
 
     chi: Array
     slope: Array
+    basis: Array | None = None
+    effect: Array | None = None
+
+
+class Gap(NamedTuple):
+    """The rows whose column `place` lies beyond `edge`, on the side of +1 or -1."""
+
+    place: int
+    side: int
+    edge: float
+
+
+class Adaptation(NamedTuple):
+    """One way in which a fit left Yohai's definition, and the summary's sentence on it."""
+
+    kind: str
+    note: str
 
 
 class Details(NamedTuple):
@@ -41,11 +63,18 @@ class Details(NamedTuple):
     symmetry: float | None = None
     slope_variance: float = 0.0
     mean_variance: float = 0.0
+    adaptations: tuple[Adaptation, ...] = ()
+    scale_model: ScaleModel | None = None
+    gaps: tuple[Gap, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Solution:
-    """A fit in the units of its problem, with the fit that it started from and its rivals."""
+    """A fit in the units of its problem, with the fit that it started from and its rivals.
+
+    Where rows have scales of their own, `shrink` gives the fit's scale over each row's, and
+    the fit solves sum(shrink x psi(u)) = 0. It is 0 for a row that was set aside unseen.
+    """
 
     beta: Array
     scale: float
@@ -57,6 +86,7 @@ class Solution:
     start: Array | None = None
     rivals: tuple[Array, ...] = ()
     scale_scores: ByRow[ScaleScores] | None = None
+    shrink: Column | None = None
 
     @property
     def exact_fit(self) -> bool:
@@ -69,8 +99,17 @@ class Solution:
         return self.scores(rows).weights
 
     def sresid(self, rows: Rows) -> Array:
-        """Residuals over their scale. In an exact fit they are 0 or infinite."""
-        return ratio(self.resid(rows), self.scale)
+        """Residuals over their own scale. In an exact fit they are 0 or infinite."""
+        resid = self.resid(rows) if self.shrink is None else self.resid(rows) / self.widths(rows)
+        return resid / self.scale if self.scale else ratio(resid, 0.0)
+
+    def widths(self, rows: Rows) -> Array:
+        """Each row's scale over the fit's."""
+        shrink = np.ones(rows.n) if self.shrink is None else self.shrink(rows)
+        return 1 / np.where(shrink > 0, shrink, 1.0)
+
+    def columns(self, rows: Rows) -> Array:
+        return rows.columns if self.shrink is None else rows.columns * self.shrink(rows)
 
 
 def ratio(top: Array, bottom: Array | float) -> Array:

@@ -16,33 +16,37 @@ FRAME_ROWS = 2_000
 TILE_ROWS = 256  # Rows that are transposed at a time, so that they stay in the cache.
 
 
-def frame_rows(n: int) -> Indices | slice:
+def frame_rows(n: int, size: int = FRAME_ROWS // 2) -> Indices | slice:
     """The rows that set the frame: all, or a spread that no period in the data follows."""
     if n <= FRAME_ROWS:
         return slice(None)
     golden = (np.sqrt(5) - 1) / 2
-    return np.sort(np.arange(FRAME_ROWS // 2) * golden % 1 * n).astype(np.intp)
+    return np.sort(np.arange(size) * golden % 1 * n).astype(np.intp)
 
 
-def centers_and_spreads(
-    table: Array, last: Array | None = None, *, every_row: bool = False
-) -> tuple[Array, Array, Mask]:
-    """Each column's median, its median deviation, and whether it is discrete.
-
-    `last` is one more column. A discrete column has two values, or one that holds half
-    the rows. Its spread is the median of the deviations that are not zero, and 0 if it
-    is constant.
-    """
+def sorted_sample(table: Array, last: Array | None = None, every_row: bool = False) -> Array:
+    """Each column's values in the rows of the frame, in order. `last` is one more column."""
     rows = slice(None) if every_row else frame_rows(len(table))
-    p = table.shape[1]
-    sample = table[rows]
+    p, sample = table.shape[1], table[rows]
     ordered = np.empty((p + (last is not None), len(sample)))
     ordered[:p] = sample.T
     if last is not None:
         ordered[p] = last[rows]
     ordered.sort()
+    return ordered
+
+
+def centers_and_spreads(
+    table: Array, last: Array | None = None, ordered: Array | None = None
+) -> tuple[Array, Array, Mask]:
+    """Each column's median, its median deviation, and whether it is discrete.
+
+    A discrete column has two values, or one that holds half the rows. Its spread is the median
+    of the deviations that are not zero, and 0 if it is constant.
+    """
+    ordered, p = sorted_sample(table, last) if ordered is None else ordered, table.shape[1]
     centers, spreads, discrete = _describe(ordered)
-    if len(sample) < len(table):
+    if ordered.shape[1] < len(table):
         for j in np.flatnonzero(spreads == 0):
             column: Any = table[:, j] if j < p else last
             if not is_constant(column):
@@ -52,7 +56,7 @@ def centers_and_spreads(
 
 def centers_and_units(table: Array, every_row: bool) -> tuple[Array, Array]:
     """Centres and spreads to divide by: a constant column gets 1."""
-    centers, spreads, _ = centers_and_spreads(table, every_row=every_row)
+    centers, spreads, _ = centers_and_spreads(table, None, sorted_sample(table, None, every_row))
     return centers, np.where(spreads > 0, spreads, 1.0)
 
 

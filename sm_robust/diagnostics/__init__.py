@@ -6,3 +6,4 @@ from sm_robust.storage import stand_in
 __all__ = ["Influence"]
 
 stand_in("sm_robust.inference.influence.Influence", successor=Influence)
+stand_in("sm_robust.inference.sandwich.Sandwich")

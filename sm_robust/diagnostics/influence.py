@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
-from sm_robust.inference.sandwich import Sandwich
+from sm_robust.core.sandwich import Sandwich
 from sm_robust.inputs.sample import Sample
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit

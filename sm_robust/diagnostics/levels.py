@@ -6,18 +6,18 @@ import numpy as np
 
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.rank import is_well_conditioned
-from sm_robust.core.solution import FAR, REJECTED, Solution
+from sm_robust.core.solution import FAR, Solution
 
 
 def rejection_counts(rows: Problem, solution: Solution) -> tuple[Any, ...]:
     """The number of rows rejected, and for each factor the rows and far rows of each level."""
-    resid, weights, *_ = solution.scores(rows)
-    far = np.abs(resid) > FAR * solution.scale if rows.factors else None
+    weights = solution.weights(rows)
+    far = np.abs(solution.sresid(rows)) > FAR if rows.factors else None
     counts = [
         np.array([np.bincount(f.codes, marks, len(f.labels)) for marks in (None, far)], dtype=int)
         for f in rows.factors
     ]
-    return np.count_nonzero(weights < REJECTED), *counts
+    return np.count_nonzero(weights == 0), *counts
 
 
 def undetermined_levels(problem: Problem, counts: list[np.ndarray]) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from sm_robust.core.problem import prepare
 from sm_robust.core.solution import ratio
-from sm_robust.inputs.tables import listed
+from sm_robust.inputs.options import listed
 from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import dask
@@ -103,7 +104,7 @@ class Partitioned(Design):
     size: int
     sample: Rows
     resolution: float
-    change: tuple[Array, Array] | None = None
+    changes: tuple[Callable[[Any], Rows], ...] = ()
 
     @property
     def n(self) -> int:
@@ -114,18 +115,23 @@ class Partitioned(Design):
         return self.sample.p
 
     def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
-        if self.change is None:
+        if not self.changes:
             return self.partitions.map(work, *args)
-        return self.partitions.map(_transformed, self.change, work, *args)
+        answers = self.partitions.map(_after_changes, self.changes, work, *args)
+        return [answer for answer in answers if answer is not None]
 
     def residuals(self, beta: Array) -> Residuals:
         return Residuals(self, self.sample, beta.copy())
 
-    def transformed(self, root: Array, beta: Array) -> "Partitioned":
-        return replace(self, sample=self.sample.transformed(root, beta), change=(root, beta))
+    def mapped(self, change: Callable[[Any], Rows], recount: bool = False) -> "Partitioned":
+        design = replace(self, sample=change(self.sample), changes=(*self.changes, change))
+        return replace(design, size=sum(design.map(attrgetter("n")))) if recount else design
 
 
-def _transformed(
-    rows: Rows, change: tuple[Array, Array], work: Callable[..., Value], *args: Any
-) -> Value:
-    return work(rows.transformed(*change), *args)
+def _after_changes(
+    rows: Rows, changes: tuple[Callable[[Any], Rows], ...], work: Callable[..., Value], *args: Any
+) -> Value | None:
+    for change in changes:
+        if (rows := change(rows)).n == 0:
+            return None
+    return work(rows, *args)

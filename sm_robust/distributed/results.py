@@ -13,12 +13,12 @@ from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust.core.design import ByRow, Column, plain_gram
 from sm_robust.core.problem import Problem
+from sm_robust.core.sandwich import curvature_sums
 from sm_robust.core.solution import Solution
 from sm_robust.diagnostics import outliers
 from sm_robust.diagnostics.levels import rejection_counts
 from sm_robust.distributed.partitions import Partitions, Reader
 from sm_robust.distributed.subsample import Census
-from sm_robust.inference.sandwich import curvature_sums
 from sm_robust.inputs.options import check_alpha
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.rsquared import response_moments

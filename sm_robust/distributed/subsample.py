@@ -169,7 +169,8 @@ def _codes(value: Any) -> np.ndarray:
 def completed(sample: Sample, partitions: Partitions) -> tuple[Sample, int]:
     """The sample with the rows that it has few like, and the number of usable rows.
 
-    Those are rows of a huge weight, or the few in which two columns differ.
+    Those are rows of a huge weight, the few in which two columns differ, and each column's
+    extremes where they lie beyond the sample's.
     """
     weights = sample.weights.get("var_weights")
     own = partitions.reader.template.for_rows(sample.y, sample.exog, weights, ())
@@ -177,7 +178,13 @@ def completed(sample: Sample, partitions: Partitions) -> tuple[Sample, int]:
     n, table = sum(counts), np.hstack(tables)
     if n == len(sample.y):
         return sample, n
-    _, y, own_weights, *rest = table[:, np.argsort(-table[0], kind="stable")[:MOST_NOVEL]]
+    novel = np.argsort(-table[0], kind="stable")[: min(MOST_NOVEL, np.sum(table[0] > NOVEL))]
+    for line, own_values in zip(table[3:], sample.exog.T, strict=False):
+        ends = np.array([line.argmin(), line.argmax()])
+        novel = np.union1d(
+            novel, ends[[line.min() < own_values.min(), line.max() > own_values.max()]]
+        )
+    _, y, own_weights, *rest = table[:, novel]
     exog, codes = rest[: len(sample.names)], np.array(rest[len(sample.names) :], np.intp)
     pairs = zip(sample.factors, codes, strict=True)
     return replace(
@@ -192,6 +199,7 @@ def _novel_rows(rows: Problem, root: Array) -> tuple[int, Array]:
     sizes = novelty(rows.columns, root)
     novel = np.flatnonzero(sizes > NOVEL)
     novel = novel[np.argsort(-sizes[novel], kind="stable")[:MOST_NOVEL]]
+    novel = np.union1d(novel, np.append(rows.exog.argmin(axis=0), rows.exog.argmax(axis=0)))
     weights = rows.ones if rows.var_weights is None else rows.var_weights
     lines = (sizes, rows.endog, weights, *rows.exog.T, *(factor.codes for factor in rows.coded))
     return rows.n, np.array([line[novel] for line in lines])

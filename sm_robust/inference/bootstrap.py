@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.sandwich import Sandwich
 from sm_robust.core.standardize import FRAME_ROWS
-from sm_robust.inference.sandwich import Sandwich
 from sm_robust.inputs.options import check_alpha, check_count
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import batches
@@ -77,7 +77,7 @@ def _fast(fit: Fit, order: Indices, count: int, rng: np.random.Generator) -> Arr
         Sandwich.of(problem, solution),
         solution.scores(problem),
     )
-    z, (chi, chi_slope) = sandwich.whitened(problem), solution.scale_scores(problem)
+    z, (chi, chi_slope, *_) = sandwich.whitened(problem), solution.scale_scores(problem)
     # What a change in the sum of chi does to the fit, by way of the scale.
     by_scale = z @ (slope * resid / solution.scale) / chi_slope.sum()
     rows = (z.take(order, axis=1), weights[order], psi[order], chi[order])

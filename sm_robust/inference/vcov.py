@@ -9,8 +9,8 @@ import pandas as pd
 from statsmodels.stats import sandwich_covariance as stock
 
 from sm_robust.core.rank import matrix_root
+from sm_robust.core.sandwich import Sandwich
 from sm_robust.inference.bootstrap import replicate_changes
-from sm_robust.inference.sandwich import Sandwich
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.methods.base import Fit, Method
 
@@ -104,7 +104,7 @@ def _bootstrap(fit: Fit, vcov: Vcov, rng: np.random.Generator) -> Array:
 def _dependent(meat: Callable[..., Array], fit: Fit, vcov: Vcov, _: object) -> Array:
     """The covariance of the sum of the scores is by statsmodels' estimators."""
     sandwich = Sandwich.of(fit.problem, fit.solution)
-    scores = sandwich.whitened(fit.problem) * fit.solution.scores(fit.problem).psi
+    scores = sandwich.scores(fit.problem)
     return sandwich.around(meat((scores.T, np.eye(len(scores))), vcov.kwds))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
+from sm_robust.inputs.options import listed
 from sm_robust.inputs.roles import (
     Role,
     described,
@@ -26,7 +27,7 @@ from sm_robust.inputs.sample import (
     refuse_size,
     weightless_rows,
 )
-from sm_robust.inputs.tables import all_finite, column_floats, from_polars, listed, refuse_infinite
+from sm_robust.inputs.tables import all_finite, column_floats, from_polars, refuse_infinite
 from sm_robust.inputs.terms import coded_factors
 from sm_robust.kernels.arrays import Array, Indices, Mask
 

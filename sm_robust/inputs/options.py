@@ -1,6 +1,6 @@
 """Checks of the options that users give."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -34,3 +34,9 @@ def check_share(name: str, value: float, most: float) -> None:
 def check_alpha(alpha: float) -> None:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, such as 0.05; got {alpha!r}.")
+
+
+def listed(names: Sequence[Any], most: int = 8) -> str:
+    """Names for a message, cut short if there are many."""
+    shown = ", ".join(str(name) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

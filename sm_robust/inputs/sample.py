@@ -11,15 +11,8 @@ from statsmodels.tools.sm_exceptions import MissingDataError
 from sm_robust.core.factors import Factor
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import is_constant
-from sm_robust.inputs.options import check_choice
-from sm_robust.inputs.tables import (
-    aligned,
-    all_finite,
-    as_floats,
-    from_polars,
-    listed,
-    refuse_infinite,
-)
+from sm_robust.inputs.options import check_choice, listed
+from sm_robust.inputs.tables import aligned, all_finite, as_floats, from_polars, refuse_infinite
 from sm_robust.kernels.arrays import Array, Indices, Mask
 
 # The search's time grows as p^3, and takes many minutes here.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
+from sm_robust.inputs.options import listed
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.threads import map_blocks
 
@@ -16,12 +17,6 @@ DATE_KINDS = {"date", "datetime", "period"}
 
 class InfiniteValuesError(ValueError):
     """The data hold an infinite value."""
-
-
-def listed(names: Sequence[Any], most: int = 8) -> str:
-    """Names for a message, cut short if there are many."""
-    shown = ", ".join(str(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
 
 
 def from_polars(data: Any) -> Any:

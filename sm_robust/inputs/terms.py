@@ -8,7 +8,7 @@ import numpy as np
 import patsy
 
 from sm_robust.core.factors import Factor
-from sm_robust.inputs.tables import listed
+from sm_robust.inputs.options import listed
 from sm_robust.kernels.arrays import Indices
 
 

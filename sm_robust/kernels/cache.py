@@ -15,6 +15,8 @@ from typing import Any
 import numba
 from numba.core import caching, serialize
 
+DECORATORS = rb"^@(kernel|leaf|inner|spliced|jitable|in_kernels)\b"
+
 
 def kernel_sources(package: Path) -> dict[str, bytes]:
     """The source of each module that has kernels, and of all that those import in turn."""
@@ -23,7 +25,7 @@ def kernel_sources(package: Path) -> dict[str, bytes]:
         name = str(path)[len(str(package.parent)) : -3].replace(os.sep, ".").lstrip(".")
         with contextlib.suppress(OSError):
             unseen[name.removesuffix(".__init__")] = path.read_bytes()
-    waiting = [name for name, source in unseen.items() if b"kernels.compiled" in source]
+    waiting = [name for name, source in unseen.items() if re.search(DECORATORS, source, re.M)]
     for name in waiting:
         if name in unseen:
             found[name] = unseen.pop(name)

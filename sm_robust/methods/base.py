@@ -9,7 +9,7 @@ import numpy as np
 from statsmodels.robust.norms import RobustNorm
 
 from sm_robust import storage
-from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.design import ByRow, Column, Design, Rows
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Details, ScaleScores, Scores, Solution
 from sm_robust.kernels.arrays import Array
@@ -17,6 +17,7 @@ from sm_robust.kernels.threads import map_blocks
 from sm_robust.methods.rsquared import weighted_rsquared
 from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
 from sm_robust.scale.rules import FIXED, ScaleRule
+from sm_robust.search.planes import on_plane
 from sm_robust.solvers.descent import Schedule, descend
 
 # Reweighting chooses the minimum, and Newton takes over within a tenth of a standard error.
@@ -24,9 +25,6 @@ DEVIANCE_SCHEDULE = Schedule(newton_below=0.1)
 
 # The mean of psi' can come out near 0 or below, where a smaller model rejects most rows.
 LEAST_CURVATURE = 0.05
-
-# A row lies on a plane within this many resolutions, which allow for a solve's rounding.
-ON_PLANE = 100
 
 
 class Deviance(NamedTuple):
@@ -62,6 +60,8 @@ class Method(ABC):
     has_deviance, has_fast_bootstrap = False, False
     # Whether it can reject every row that bears on a column. A search would fit one of them.
     may_lose_columns = False
+    # Whether it mends what far rows and unequal errors do to it, or must be told of them.
+    adapts = False
 
     @property
     def is_summable(self) -> bool:
@@ -78,8 +78,8 @@ class Method(ABC):
         """The norm of the final estimating equation, with its tuning."""
 
     @abstractmethod
-    def breakdown_point(self, n: int, p: int) -> float:
-        """The share of arbitrary rows that the fit withstands."""
+    def breakdown_point(self, n: int, p: int) -> float | None:
+        """The share of arbitrary rows that the fit withstands, or None if it assures none."""
 
     @abstractmethod
     def efficiency_at(self, n: int, p: int) -> float | None:
@@ -118,7 +118,7 @@ class Method(ABC):
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""
         raise NotImplementedError
 
-    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores] | None:
+    def scale_scores(self, design: Design, start: Array, scale: float) -> ByRow[ScaleScores] | None:
         """The rows' terms in the equation of a scale that was estimated at `start`."""
         return None
 
@@ -188,6 +188,15 @@ def loss_scores(rows: Rows, beta: Array, loss: AnyLoss, scale: float, widening: 
     return Scores(resid, weights, psi, slope)
 
 
+def shrunk_scores(
+    rows: Rows, beta: Array, loss: AnyLoss, scale: float, widening: float, shrink: Column
+) -> Scores:
+    """The same at a scale for each row."""
+    resid, factors = rows.residuals(beta), shrink(rows)
+    _, weights, slope = terms(loss, resid * factors, scale * widening) * (factors > 0)
+    return Scores(resid, weights, weights * resid * factors / scale, slope)
+
+
 def reweighted(solution: Solution, norm: RobustNorm) -> Solution:
     """The solution with the weights that a norm gives to its residuals."""
     scores = ByRow(loss_scores, solution.beta, loss_of(norm), solution.scale, 1.0)
@@ -196,10 +205,8 @@ def reweighted(solution: Solution, norm: RobustNorm) -> Solution:
 
 def _exact_scores(rows: Rows, beta: Array) -> Scores:
     resid = rows.residuals(beta)
-    # A large response is rounded in proportion.
-    on_plane = np.abs(resid) <= rows.resolution * (ON_PLANE + np.abs(rows.y) / 10)
-    weights = on_plane.astype(float)
-    return Scores(resid * ~on_plane, weights, np.zeros(rows.n), weights)
+    weights = on_plane(rows, resid).astype(float)
+    return Scores(resid * (1 - weights), weights, np.zeros(rows.n), weights)
 
 
 def exact_solution(problem: Problem, beta: Array) -> Solution:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from statsmodels.robust.norms import Hampel, HuberT, RobustNorm
 
-from sm_robust.core.design import known
+from sm_robust.core.design import ByRow, known
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root
 from sm_robust.core.solution import Details, Scores, Solution
@@ -19,6 +19,7 @@ from sm_robust.methods.base import Method, check_norm, resolve, reweighted
 from sm_robust.methods.lms import LMS
 from sm_robust.norms.losses import loss_of, terms
 from sm_robust.scale.rules import paper_mad
+from sm_robust.scale.scores import mad_scores
 
 MOST_STEPS, STEP_TOL = 2000, 1e-10  # Reweighting converges only linearly, so it gets many steps.
 LEAST_MAD = 1e-6  # Of the start's scale. With few rows, most residuals of LMS are equal.
@@ -48,7 +49,7 @@ class _GeneralisedM(Method):
     def fitted_norm(self) -> RobustNorm:
         return self.norm
 
-    def breakdown_point(self, n: int, p: int) -> float:
+    def breakdown_point(self, n: int, p: int) -> float | None:
         return resolve(self.start).breakdown_point(n, p)
 
     def efficiency_at(self, n: int, p: int) -> None:
@@ -63,8 +64,11 @@ class _GeneralisedM(Method):
         if start.exact_fit:
             return start
         v, resid = self._leverage_weights(problem, rng), start.resid(problem)
-        scale = paper_mad(resid)
-        scale = scale if scale > LEAST_MAD * start.scale else start.scale
+        scale, by_scale = paper_mad(resid), None
+        if scale > LEAST_MAD * start.scale:
+            by_scale = ByRow(mad_scores, known(resid), scale, np.median(resid))
+        else:
+            scale = start.scale
         beta, x, converged = start.beta, problem.columns, self.steps is not None
         for steps in range(1, (self.steps or MOST_STEPS) + 1):  # noqa: B007
             _, weights, _, curvature = self._terms(resid, scale, v)
@@ -83,7 +87,9 @@ class _GeneralisedM(Method):
         rho, weights, slope, _ = self._terms(resid, scale, v)
         scores = known(Scores(resid, weights, weights * resid / scale, slope))
         total, details = float(rho.sum()), Details(leverage_weights=v)
-        return Solution(beta, scale, total, scores, converged, steps, details, start.beta)
+        return Solution(
+            beta, scale, total, scores, converged, steps, details, start.beta, (), by_scale
+        )
 
     def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
         return super().rsquared(problem, reweighted(solution, self.norm), has_constant)
@@ -152,6 +158,9 @@ class Schweppe(_GeneralisedM):
     steps: int | None = 1
 
     name = "Schweppe"
+
+    def breakdown_point(self, n: int, p: int) -> None:
+        """Its step is bounded, but with many bad leverage points it ends far from its start."""
 
     def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
         with np.errstate(over="ignore"):

@@ -12,6 +12,7 @@ from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Method, exact_solution
 from sm_robust.search.lms import narrowest_strip
+from sm_robust.search.planes import fullest_plane
 from sm_robust.search.subset_size import checked_subset_size, trimmed_breakdown
 
 CUT = 2.5  # Rousseeuw and Leroy's (1987) bound on the standardised residuals that are kept.
@@ -66,7 +67,7 @@ class LMS(Method):
         resid = residuals(problem.columns, problem.y, beta)
         width = float(np.partition(np.abs(resid), h - 1)[h - 1])
         if width <= EXACT * problem.resolution:
-            return exact_solution(problem, beta)
+            return exact_solution(problem, fullest_plane(problem, beta))
         # Rousseeuw and Leroy's (1987) factor for small samples.
         scale = width / ndtri((n + 1 + h) / (2 * n + 2)) * (1 + 5 / (n - p))
         weights = (np.abs(resid) <= CUT * scale).astype(float)

@@ -17,6 +17,7 @@ from sm_robust.methods.base import Method, exact_solution, reweighted
 from sm_robust.scale.corrections import lts_factor
 from sm_robust.search.funnel import Effort
 from sm_robust.search.lts import SquaresSearch, stacked
+from sm_robust.search.planes import fullest_plane
 from sm_robust.search.subset_size import checked_subset_size, subset_size, trimmed_breakdown
 from sm_robust.solvers.least_squares import fit_subsets
 from sm_robust.solvers.windows import least_variance_window
@@ -86,7 +87,7 @@ class LTS(Method):
         weights = smallest_marks(resid * resid, h)
         objective = float((weights * resid) @ resid)
         if math.sqrt(objective / h) <= problem.resolution:
-            return exact_solution(problem, raw)
+            return exact_solution(problem, fullest_plane(problem, raw))
         has_constant = problem.constant is not None
         variance = objective / h * truncation_factor(h / n, 1)
         beta = raw

@@ -20,6 +20,7 @@ from sm_robust.norms import efficiency
 from sm_robust.norms.losses import AnyLoss, loss_of, rho_sums
 from sm_robust.scale import BisquareScale
 from sm_robust.scale.rules import FIXED, MAD, AnyRule, ScaleRule, proposal_2_rule, rescale
+from sm_robust.scale.scores import m_scale_scores, mad_scores
 from sm_robust.solvers.descent import Descent, Schedule, descend
 from sm_robust.solvers.least_squares import fit_subsets, least_squares
 
@@ -129,7 +130,15 @@ class M(Method):
             return exact_solution(problem, end.beta)
         scores = ByRow(loss_scores, end.beta, loss, end.scale, 1.0)
         (objective,) = problem.design.sum(_objective, scores, loss, end.scale)
-        return Solution(end.beta, end.scale, objective, scores, end.converged, end.iterations)
+        solution = Solution(end.beta, end.scale, objective, scores, end.converged, end.iterations)
+        rule = self._rule(problem)
+        if self._is_fixed or not isinstance(rule, ScaleRule):
+            return solution
+        terms = ByRow(mad_scores, solution.resid, end.scale)
+        if rule.kind != MAD:
+            mean = rule.total / problem.design.n
+            terms = ByRow(m_scale_scores, solution.resid, rule.loss, mean, end.scale)
+        return replace(solution, scale_scores=terms)
 
     def _descent(self, problem: Problem) -> Descent:
         given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale

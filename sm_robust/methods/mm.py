@@ -1,17 +1,20 @@
 """The MM-estimate: an efficient M-step from the S-estimate, at its scale."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.core.design import ByRow, Design
+from sm_robust.adaptation import far_rows, spread, ties
+from sm_robust.core.design import ByRow, Column, Design
 from sm_robust.core.problem import Problem
-from sm_robust.core.solution import Details, ScaleScores, Solution
+from sm_robust.core.scales import ScaleModel
+from sm_robust.core.solution import Adaptation, Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Method
+from sm_robust.methods.base import Method, shrunk_scores
 from sm_robust.methods.s import S
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import AnyLoss, loss_of
@@ -22,6 +25,8 @@ from sm_robust.solvers.descent import Descent, Schedule, descend
 # moves the fitted values by less than this share of the scale.
 NEWTON_BELOW = 0.03
 
+FIXED_SCALE = ScaleRule(FIXED)
+
 
 @dataclass(frozen=True)
 class MM(Method):
@@ -29,6 +34,10 @@ class MM(Method):
 
     From the S-estimate and at its scale s, it descends on sum(rho(r / s)) with a
     wider rho. In R: `robustbase::lmrob`. The result's `objective` is s.
+
+    Where s is far below some rows' true spread, that descent hunts for a mode, and both
+    the estimate and its errors fail. So the default gives the M-step each row's true
+    scale, and a start that far rows did not choose. The result's `adaptations` say how.
 
     Parameters
     ----------
@@ -43,6 +52,8 @@ class MM(Method):
         efficiency that is lost when p / n is large.
     maxiter, tol
         Limits of each descent. `tol` is in standard errors.
+    adapt
+        If false, the estimate is always Yohai's and `lmrob`'s.
 
     Examples
     --------
@@ -59,6 +70,7 @@ class MM(Method):
     small_sample: bool = False
     maxiter: int = 1000
     tol: float = 1e-9
+    adapt: bool = True
 
     name = "MM"
     objective_power = 1
@@ -98,25 +110,140 @@ class MM(Method):
         """The M-step's scale over the S-scale."""
         return math.sqrt(n / (n - p)) if self.small_sample else 1.0
 
-    def _m_step(self, design: Design, start: Descent) -> Descent:
-        if start.scale == 0:
-            return start
-        scale = start.scale * self.widening(design.n, design.p)
-        schedule = Schedule(self.maxiter, self.tol, NEWTON_BELOW * math.sqrt(design.n))
-        end = descend(design, self.loss, ScaleRule(FIXED), start.beta, scale, schedule)
-        return Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
+    @property
+    def adapts(self) -> bool:  # type: ignore[override]
+        return self.adapt
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        starts, design = self.start.minima(problem, rng), problem.design
-        ends = [self._m_step(design, start) for start in starts]
-        widening = self.widening(design.n, design.p)
+        starts = self.start.minima(problem, rng)
+        if not self.adapt:
+            return self._m_steps(problem, starts)
+        suspects = far_rows.suspicions(problem)
+        solution = self._at_true_scales(problem, starts, suspects.tie_share)
+        if not suspects.sides or solution.exact_fit:
+            return solution
+        for far in far_rows.far_sets(problem, solution, suspects.sides):
+            near = ByRow(far_rows.is_near, (far.gap,))
+            others = problem.subset(near)
+            rest = self.solve(others, rng)
+            # Rejected codes still swell the scale, which moves the fit where errors are skewed.
+            if far.decides or rest.exact_fit or far_rows.moves_a_slope(others, rest, solution):
+                return self._without(far, near, rest, problem, solution)
+        return solution
+
+    def _m_steps(self, problem: Problem, starts: list[Descent], widening: float = 0.0) -> Solution:
+        """Descend from the first start, and from its rivals, each at its own scale."""
+        design, ends = problem.design, []
+        schedule = Schedule(self.maxiter, self.tol, NEWTON_BELOW * math.sqrt(design.n))
+        widening = widening or self.widening(design.n, design.p)
+        for start in starts:
+            scale = start.scale * widening
+            end = (
+                descend(design, self.loss, FIXED_SCALE, start.beta, scale, schedule)
+                if scale
+                else start
+            )
+            ends.append(
+                Descent(end.beta, start.scale, end.iterations, end.converged and start.converged)
+            )
         return self.start.solution(problem, self.loss, starts[0].beta, ends, widening)
 
-    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
-        return self.start.scale_scores(start, scale)
+    def _at_true_scales(
+        self, problem: Problem, starts: list[Descent], tie_share: float
+    ) -> Solution:
+        """The M-step, at a scale that neither ties, nor few rows, nor the quietest rows decide."""
+        design, first, s = problem.design, starts[0], self.start
+        (n, p), scale, adaptations = (design.n, design.p), first.scale, []
+        scale_scores = None
+        if tie_share > ties.SHARED / 2 and (
+            tied := ties.find_ties(problem, first, s.loss, s.share(design))
+        ):
+            scale, scale_scores = tied.scale, tied.scale_scores
+            adaptations.append(tied.adaptation())
+        # 1 at p = n / 3, where the S-scale starts to fall far short. It is Yohai's until then.
+        if (factor := 2 * p / (n - p)) > 1 and scale > 0:
+            scale *= factor
+            note = (
+                f"With {p} coefficients for {n} rows the S-scale is far too small, so it was "
+                f"widened {factor:.2f} times."
+            )
+            adaptations.append(Adaptation("few rows", note))
+        # `small_sample` is a milder widening for the same fault.
+        widening = max(self.widening(n, p) / max(factor, 1.0), 1.0)
+        if adaptations:
+            growth = scale / first.scale if first.scale else 0.0
+            starts = [replace(x, scale=x.scale * growth or scale) for x in starts]
+        solution = self._m_steps(problem, starts, widening)
+        if solution.exact_fit:
+            return solution
+        model, shrink = None, None
+        if wider := spread.find_wider(problem, solution):
+            model, scale_scores = spread.fitted_model(
+                problem, solution, wider, s.loss, s.share(design)
+            )
+            shrink = ByRow(_shrink, model)
+            adaptations.append(wider.adaptation())
+            ratios = (1.0, *(solution.details.rival_ratios or ()))
+            ends = [
+                Descent(beta, scale * ratio, 0, solution.converged)
+                for beta, ratio in zip((solution.beta, *solution.rivals), ratios, strict=True)
+            ]
+            solution = self._m_steps(problem.shrunk(shrink), ends, widening)
+            scores = ByRow(shrunk_scores, solution.beta, self.loss, scale, widening, shrink)
+            solution = replace(solution, scores=scores, shrink=shrink)
+        if not adaptations:
+            return solution
+        return replace(
+            solution, objective=first.scale, start=first.beta,
+            scale_scores=scale_scores or s.scale_scores(design, first.beta, first.scale),
+            details=solution.details._replace(adaptations=tuple(adaptations), scale_model=model),
+        )  # fmt: skip
+
+    def _without(
+        self, far: far_rows.FarRows, near: Column, rest: Solution, problem: Problem, whole: Solution
+    ) -> Solution:
+        """The solution of the near rows, on all rows, with that of all as its last rival."""
+        note = (
+            f"{far.described(problem)}, far beyond the rest, would {'decide that slope' if far.decides else 'swell the scale'}, and "
+            f"{'was' if far.size == 1 else 'were'} set aside."
+        )
+        adaptations = (Adaptation("far rows", note), *rest.details.adaptations)
+        details = rest.details._replace(adaptations=adaptations, gaps=(far.gap, *rest.details.gaps))
+        if rest.exact_fit:
+            return replace(rest, details=details)
+        shrink = ByRow(_product, near, rest.shrink)
+        ratios = (*(details.rival_ratios or ()), whole.scale / rest.scale)
+        widening = self.widening(problem.design.n, problem.p)
+        return replace(
+            rest, scores=ByRow(shrunk_scores, rest.beta, self.loss, rest.scale, widening, shrink),
+            shrink=shrink, scale_scores=ByRow(_near_scale_scores, near, rest.scale_scores),
+            details=details._replace(rival_ratios=ratios), rivals=(*rest.rivals, whole.beta),
+        )  # fmt: skip
+
+    def scale_scores(self, design: Design, start: Array, scale: float) -> ByRow[ScaleScores]:
+        return self.start.scale_scores(design, start, scale)
 
     def notes(self, details: Details) -> list[str]:
-        return self.start.notes(details)
+        searched = (details.rival_ratios or ())[: -len(details.gaps) or None]
+        notes = [adaptation.note for adaptation in details.adaptations]
+        return notes + self.start.notes(Details(searched))
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         return self.start.covariance(problem, solution, cov_type)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 knew only Yohai's estimate.
+        super().__setstate__({"adapt": False} | state)
+
+
+def _shrink(rows: Problem, model: ScaleModel) -> Array:
+    return 1 / model.widths(rows.exog, rows.var_weights)
+
+
+def _product(rows: Problem, near: Column, shrink: Column | None) -> Array:
+    return near(rows) * (1.0 if shrink is None else shrink(rows))
+
+
+def _near_scale_scores(rows: Problem, near: Column, scores: ByRow[ScaleScores]) -> ScaleScores:
+    chi, slope, *lines = scores(rows)
+    return ScaleScores(chi * near(rows), slope * near(rows), *lines)

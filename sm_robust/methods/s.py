@@ -1,29 +1,24 @@
 """The S-estimate: the regression with the lowest M-scale."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 
-from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.design import ByRow, Design, Rows
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
-from sm_robust.core.solution import Details, ScaleScores, Solution
+from sm_robust.core.solution import ON_PLANE, Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import (
-    ON_PLANE,
-    Method,
-    check_iterations,
-    check_norm,
-    exact_solution,
-    loss_scores,
-)
+from sm_robust.methods.base import Method, check_iterations, check_norm, exact_solution, loss_scores
 from sm_robust.norms import efficiency, tuned
-from sm_robust.norms.losses import AnyLoss, Loss, loss_of, rho_sums, terms
+from sm_robust.norms.losses import AnyLoss, Loss, loss_of, rho_sums
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
+from sm_robust.scale.scores import m_scale_scores
 from sm_robust.search.funnel import Minima
+from sm_robust.search.planes import fullest_plane
 from sm_robust.search.rivals import is_rival
 from sm_robust.search.s import ScaleSearch
 from sm_robust.solvers.descent import Descent, Schedule, descend
@@ -127,6 +122,8 @@ class S(Method):
                 totals = np.array(design.sum(_rho_totals, minima.points, loss, least))
                 minima = minima.take(totals.argsort(kind="stable"))
         best = min(finished(minima, count), key=lambda end: end.scale)
+        if best.scale == 0:
+            return [replace(best, beta=fullest_plane(problem, best.beta))]
         return [best, *finished(rivals, len(rivals))]
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
@@ -135,7 +132,7 @@ class S(Method):
         off_plane = np.abs(solution.resid(problem)) > ON_PLANE * problem.resolution
         if np.count_nonzero(off_plane) <= self.breakdown * (problem.n - problem.p):
             # The search took the largest root, but no row off the plane has any weight.
-            return exact_solution(problem, ends[0].beta)
+            return exact_solution(problem, fullest_plane(problem, ends[0].beta))
         return solution
 
     def solution(
@@ -155,11 +152,17 @@ class S(Method):
         return Solution(
             best.beta, best.scale, best.scale, scores,
             best.converged, best.iterations, Details(tuple(r.scale / best.scale for r in rivals)),
-            start, tuple(rival.beta for rival in rivals), self.scale_scores(start, best.scale),
+            start, tuple(rival.beta for rival in rivals),
+            self.scale_scores(problem.design, start, best.scale),
         )  # fmt: skip
 
-    def scale_scores(self, start: Array, scale: float) -> ByRow[ScaleScores]:
-        return ByRow(_scale_scores, start, self.loss, scale)
+    def share(self, design: Design) -> float:
+        """The mean of rho that the scale's equation asks for, where rho rises to 1."""
+        return self.breakdown * (1 - design.p / design.n)
+
+    def scale_scores(self, design: Design, start: Array, scale: float) -> ByRow[ScaleScores]:
+        mean = self.share(design) * largest_rho(self.loss)
+        return ByRow(m_scale_scores, ByRow(Rows.residuals, start), self.loss, mean, scale)
 
     def notes(self, details: Details) -> list[str]:
         if not details.rival_ratios:
@@ -177,9 +180,10 @@ class S(Method):
         influence is A x psi(u) - a (chi(v) - b), where A = s (sum psi'(u) x x')^-1
         and a = A sum(x u psi'(u)) / sum(v chi'(v)).
         """
-        assert solution.scale_scores is not None
+        assert solution.start is not None
         x, scale, (resid, _, psi, slope) = problem.columns, solution.scale, solution.scores(problem)
-        chi, chi_slope = solution.scale_scores(problem)
+        chi, chi_slope, *_ = self.scale_scores(problem, solution.start, scale)(problem)
+        chi = chi + self.share(problem) * largest_rho(self.loss)
         bread = scale * np.linalg.pinv((x * slope) @ x.T, hermitian=True)
         a = bread @ (x @ (slope * resid / scale)) / chi_slope.sum()
         scores = bread @ (x * psi)
@@ -187,12 +191,6 @@ class S(Method):
         mean = self.breakdown * largest_rho(self.loss)
         spread = chi @ chi - problem.n * mean**2
         return matrix_root(scores @ scores.T - cross - cross.T + spread * np.outer(a, a))
-
-
-def _scale_scores(rows: Rows, beta: Array, loss: AnyLoss, scale: float) -> ScaleScores:
-    v = rows.residuals(beta) / scale
-    chi, weights, _ = terms(loss, v)
-    return ScaleScores(chi, weights * v * v)
 
 
 def _rho_totals(rows: Rows, betas: Array, loss: AnyLoss, scale: float) -> tuple[float, ...]:

@@ -14,8 +14,7 @@ from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
 from sm_robust.diagnostics.levels import rejection_counts, undetermined_levels, without_rows
 from sm_robust.inference.vcov import Vcov
-from sm_robust.inputs.options import check_choice
-from sm_robust.inputs.tables import listed
+from sm_robust.inputs.options import check_choice, listed
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit, Method
 

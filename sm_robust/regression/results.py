@@ -296,6 +296,11 @@ class RLMResults(stock.RLMResults):
         return compare_ls(self.fit, self.params, self.bse, bool(self.k_constant))
 
     @property
+    def adaptations(self) -> tuple[str, ...]:
+        """How the fit left Yohai's: by "far rows", "ties", "few rows" or "spread"."""
+        return tuple(dict.fromkeys(adaptation.kind for adaptation in self.details.adaptations))
+
+    @property
     def rivals(self) -> list[Rival]:
         """Clearly different MM or S solutions that the search met, lowest scale first."""
         if self.exact_fit:

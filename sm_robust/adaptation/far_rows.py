@@ -1,0 +1,158 @@
+"""Rows that decide a slope from beyond a gap in one regressor, as codes for missing values do."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, stdtrit
+
+from sm_robust.adaptation import signs
+from sm_robust.core.design import ByRow
+from sm_robust.core.problem import Problem
+from sm_robust.core.sandwich import Sandwich
+from sm_robust.core.solution import Gap, Scores, Solution
+from sm_robust.core.standardize import FRAME_ROWS, sorted_sample
+from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.products import moments
+from sm_robust.kernels.threads import map_blocks
+
+# A gap counts from this many times the span below it. A sample is let off with the second.
+WIDE_GAP, SAMPLE_GAP = 3.0, 2.0
+
+# Far rows decide a slope if the other rows put them over this many standard errors away.
+DECISIVE = 2.5
+
+
+class Suspicions(NamedTuple):
+    """The columns and sides that may have a gap, and the share of the commonest response."""
+
+    sides: list[tuple[int, int]]
+    tie_share: float
+
+
+class FarRows(NamedTuple):
+    """Rows that the fit rejects, or else that `decides` a slope. A code is one value."""
+
+    gap: Gap
+    size: int
+    nearest: float
+    is_code: bool
+    decides: bool
+
+    def described(self, problem: Problem) -> str:
+        sign = "=" if self.is_code else ">=" if self.gap.side > 0 else "<="
+        rows = "The row" if self.size == 1 else f"The {self.size} rows"
+        return f"{rows} with {problem.names[self.gap.place]} {sign} {self.nearest:g}"
+
+
+def suspicions(problem: Problem) -> Suspicions:
+    ordered = problem.ordered
+    ordered = sorted_sample(problem.exog, problem.endog) if ordered is None else ordered
+    is_sample, limits = problem.n > FRAME_ROWS, np.empty((len(ordered) - 1, 2))
+    found, tie_share = signs.suspect_columns(ordered, SAMPLE_GAP if is_sample else WIDE_GAP, limits)
+    if not (found or is_sample):
+        return Suspicions([], tie_share)
+    if is_sample:
+        form, columns = problem.standardizer, problem.regressors
+        lows, highs = (limits.T - form.centers[:-1]) / form.spreads[:-1]
+        places = np.flatnonzero(problem.varied)
+
+        def outside(start: int, stop: int) -> list[int]:
+            return [signs.count_outside(columns[j, start:stop], lows[j], highs[j]) for j in places]
+
+        limits[places[np.sum(map_blocks(outside, problem.n), axis=0) > 0]] = np.nan
+    return Suspicions(
+        [(j, 2 * k - 1) for j, k in np.argwhere(np.isnan(limits)).tolist()], tie_share
+    )
+
+
+def is_near(rows: Problem, gaps: tuple[Gap, ...]) -> Mask:
+    return np.all([side * rows.exog[:, j] <= side * edge for j, side, edge in gaps], axis=0)
+
+
+def _tail(rows: Problem, j: int, side: int, edge: float) -> Array:
+    values = side * rows.exog[:, j]
+    return np.unique(values[values >= edge])
+
+
+def _gaps(problem: Problem, j: int, side: int) -> Iterator[Gap]:
+    """From the outermost in."""
+    values = np.sort(side * problem.exog[:, j])
+    origin, upper = values[int(signs.BULK * len(values))], values[len(values) // 2 :]
+
+    def edges(ordered: Array) -> Array:
+        spans = ordered[:-1] - np.where(ordered[:-1] > origin, origin, values[0])
+        return ordered[:-1][(spans > 0) & (np.diff(ordered) / WIDE_GAP > spans)]
+
+    found = edges(upper)
+    if len(found) and problem.whole:
+        found = edges(np.unique(np.concatenate(problem.whole.map(_tail, j, side, found[0]))))
+    return (Gap(j, side, side * edge) for edge in found[::-1].tolist())
+
+
+def _near_scores(rows: Problem, solution: Solution, gap: Gap) -> Scores:
+    (resid, *rest), near = solution.scores(rows), is_near(rows, (gap,))
+    return Scores(resid, *(values * near for values in rest))
+
+
+def _far_sums(rows: Problem, solution: Solution, gap: Gap) -> tuple[Any, ...]:
+    """The far rows' count, weight, weighted sum and values, and the others' sum of scores."""
+    (_, weights, psi, _), near = solution.scores(rows), is_near(rows, (gap,))
+    values, far, x = rows.exog[~near, gap.place], weights * ~near, solution.columns(rows)
+    extremes = [values.min(), values.max()] if len(values) else []
+    repeated = np.count_nonzero(values == rows.endog[~near])
+    return len(values), repeated, far.sum(), moments(x, far), moments(x, psi * near), extremes
+
+
+def far_sets(
+    problem: Problem, solution: Solution, sides: list[tuple[int, int]]
+) -> Iterator[FarRows]:
+    """The rows beyond a gap that decide a slope, and the codes that the fit rejects."""
+    design = problem.design
+    for gap in (
+        gap for j, side in sides if not problem.aliased[j] for gap in _gaps(problem, j, side)
+    ):
+        *sums, extremes = zip(*design.map(_far_sums, solution, gap), strict=True)
+        size, repeated, weight, place, pull = map(partial(np.sum, axis=0), sums)
+        df, values = design.n - size - design.p, np.concatenate(extremes)
+        nearest, is_code = gap.side * (gap.side * values).min(), values.min() == values.max()
+        far = FarRows(gap, int(size), nearest, is_code, weight > 0)
+        if df < 1 or not (weight or (is_code and size > 1)):
+            continue
+        if not design.precise_root(ByRow(is_near, (gap,))).any(axis=1).all():
+            # The other rows alone do not determine every coefficient.
+            continue
+        if not weight or _decide(problem, solution, far, repeated == size, place / weight, pull):
+            yield far
+
+
+def _decide(
+    problem: Problem, solution: Solution, far: FarRows, in_response: bool, place: Array, pull: Array
+) -> bool:
+    """The score test of the far rows' fitted value, by one Newton step without them."""
+    design, gap = problem.design, far.gap
+    near = replace(solution, scores=ByRow(_near_scores, solution, gap), scale_scores=None)
+    sandwich = Sandwich.of(design, near)
+    if sandwich.solution is not near:
+        # Of the rows that bear on some coefficient, the fit follows only far ones.
+        return True
+    change = place @ sandwich.bread @ sandwich.back.T @ pull
+    error = np.hypot.reduce(place @ sandwich.heteroscedastic(design, 4))
+    # A code pins its slope at 0 with a tiny error, even where the others cannot refute that.
+    # Where the response has the same code, it pins a sum of slopes at 1.
+    rise = problem.params(solution.beta)[gap.place] * (far.nearest - gap.edge)
+    noise = solution.scale * np.median(problem.resid_units) / np.sqrt(far.size)
+    if far.is_code and (in_response or abs(rise) < DECISIVE * noise) and error > solution.scale:
+        return True
+    return abs(change) > stdtrit(design.n - far.size - design.p, ndtr(DECISIVE)) * error
+
+
+def moves_a_slope(problem: Problem, solution: Solution, other: Solution) -> bool:
+    """Whether another fit is over a standard error from this one, but for the constant."""
+    errors = problem.standard_errors(
+        Sandwich.of(problem.design, solution).heteroscedastic(problem.design, 4)
+    )
+    moved = np.abs(problem.params(other.beta) - problem.params(solution.beta)) > errors
+    return bool(np.delete(moved, problem.constant if problem.has_ones else []).any())
