@@ -67,7 +67,7 @@ def draws(draw: Draw, samples: int) -> Iterator[tuple[Array, Array]]:
 
 
 def hard_coverage(draw: Draw, samples: int, method: Any = "mm") -> tuple[float, float, float]:
-    """The coverage, the root mean squared error over that of least squares, and the share adapted."""
+    """The coverage, the error over that of least squares, and the share of fits that adapted."""
     outcomes = []
     for y, x in draws(draw, samples):
         fit = smr.RLM(y, x, method=method).fit()

@@ -7,6 +7,7 @@ __all__ = [
     "ConvergenceWarning",
     "ExactFitWarning",
     "FailedGroupsWarning",
+    "FarRowsWarning",
     "UndeterminedLevelWarning",
 ]
 
@@ -21,6 +22,10 @@ class ExactFitWarning(ModelWarning):
 
 class FailedGroupsWarning(ModelWarning):
     """Some groups could not be fitted. `failures` says why."""
+
+
+class FarRowsWarning(ModelWarning):
+    """A few rows far out in one regressor decide a slope, against the other rows."""
 
 
 class UndeterminedLevelWarning(ModelWarning):

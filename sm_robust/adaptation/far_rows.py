@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from sm_robust.adaptation import signs
 from sm_robust.core.design import ByRow
 from sm_robust.core.problem import Problem
 from sm_robust.core.sandwich import Sandwich
-from sm_robust.core.solution import Gap, Scores, Solution
+from sm_robust.core.solution import Adaptation, Gap, Scores, Solution
 from sm_robust.core.standardize import FRAME_ROWS, sorted_sample
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.products import moments
@@ -45,6 +44,14 @@ class FarRows(NamedTuple):
         sign = "=" if self.is_code else ">=" if self.gap.side > 0 else "<="
         rows = "The row" if self.size == 1 else f"The {self.size} rows"
         return f"{rows} with {problem.names[self.gap.place]} {sign} {self.nearest:g}"
+
+    def adaptation(self, problem: Problem) -> Adaptation:
+        harm = "decide that slope" if self.decides else "swell the scale"
+        return Adaptation(
+            "far rows",
+            f"{self.described(problem)}, far beyond the rest, would {harm}, and "
+            f"{'was' if self.size == 1 else 'were'} set aside.",
+        )
 
 
 def suspicions(problem: Problem) -> Suspicions:
@@ -115,10 +122,10 @@ def far_sets(
         gap for j, side in sides if not problem.aliased[j] for gap in _gaps(problem, j, side)
     ):
         *sums, extremes = zip(*design.map(_far_sums, solution, gap), strict=True)
-        size, repeated, weight, place, pull = map(partial(np.sum, axis=0), sums)
+        size, repeated, weight, place, pull = (sum(part[1:], part[0]) for part in sums)
         df, values = design.n - size - design.p, np.concatenate(extremes)
         nearest, is_code = gap.side * (gap.side * values).min(), values.min() == values.max()
-        far = FarRows(gap, int(size), nearest, is_code, weight > 0)
+        far = FarRows(gap, int(size), nearest, is_code, bool(weight > 0))
         if df < 1 or not (weight or (is_code and size > 1)):
             continue
         if not design.precise_root(ByRow(is_near, (gap,))).any(axis=1).all():
@@ -155,4 +162,4 @@ def moves_a_slope(problem: Problem, solution: Solution, other: Solution) -> bool
         Sandwich.of(problem.design, solution).heteroscedastic(problem.design, 4)
     )
     moved = np.abs(problem.params(other.beta) - problem.params(solution.beta)) > errors
-    return bool(np.delete(moved, problem.constant if problem.has_ones else []).any())
+    return bool(moved[np.arange(len(moved)) != problem.constant].any())

@@ -125,7 +125,7 @@ def find_wider(problem: Problem, solution: Solution) -> Wider | None:
         return None
 
     totals, moments, sums = design.sum(_totals, solution, cells)
-    judged = [signs.lesser_side(*pair, totals) for pair in zip(*sums, strict=True)]
+    judged = [signs.lesser_side(own, rest, totals) for own, rest in zip(*sums, strict=True)]
     by_cell = _strengths(np.reshape(judged, (-1, 2)).T, z)
     by_end = np.zeros(len(signs.ENDS) * len(columns))
     if at_ends:

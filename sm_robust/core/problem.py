@@ -215,6 +215,10 @@ class Problem(Rows):
         """A square root of the user's covariance, from one of that of the coefficients here."""
         return self.units[:, None] * (self.basis @ root)
 
+    def standard_root(self, mapped: Array) -> Array:
+        kept = ~self.aliased
+        return np.linalg.solve(self.basis[kept], (mapped / self.units[:, None])[kept])
+
     def standard_errors(self, root: Array) -> Array:
         errors = np.abs(self.units) * np.hypot.reduce(self.basis.dot(root), axis=1, initial=0.0)
         errors[self.aliased] = np.nan

@@ -160,10 +160,11 @@ class Sandwich:
         return self.whitened(rows) * psi - self.by_scale @ self.scale_terms(rows)
 
     def corrected(
-        self, rows: Rows, kind: int, start: int, stop: int, x: Array
+        self, rows: Rows, kind: int, start: int, stop: int, x: Array | None = None
     ) -> tuple[Array, Array]:
         """Some rows' psi under the corrections of HC0 to HC4, and its variance."""
-        (_, weights, psi, _), n, p = self.solution.scores(rows), self.n, len(x)
+        (_, weights, psi, _), n, p = self.solution.scores(rows), self.n, rows.p
+        x = _columns(rows, self.solution, self.frame) if x is None else x
         if kind < 2:
             own = psi[start:stop] * math.sqrt(n / (n - p) if kind else 1.0)
             return own, own * own

@@ -67,6 +67,10 @@ class Details(NamedTuple):
     scale_model: ScaleModel | None = None
     gaps: tuple[Gap, ...] = ()
 
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys([adaptation.kind for adaptation in self.adaptations]))
+
 
 @dataclass(frozen=True, eq=False)
 class Solution:

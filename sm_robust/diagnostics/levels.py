@@ -1,4 +1,4 @@
-"""Levels and coefficients that the data cannot determine."""
+"""Where a fit's rejected rows lie, and the coefficients that they leave undetermined."""
 
 from typing import Any
 
@@ -8,23 +8,29 @@ from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.rank import is_well_conditioned
 from sm_robust.core.solution import FAR, Solution
 
+# Rejected rows fall mostly in a level if it has half of them, and this many times its share.
+CONCENTRATED = 1.5
+
 
 def rejection_counts(rows: Problem, solution: Solution) -> tuple[Any, ...]:
-    """The number of rows rejected, and for each factor the rows and far rows of each level."""
-    weights = solution.weights(rows)
+    """The number of rows rejected, and by factor and level the rows, the far and the rejected."""
+    rejected = solution.weights(rows) == 0
     far = np.abs(solution.sresid(rows)) > FAR if rows.factors else None
     counts = [
-        np.array([np.bincount(f.codes, marks, len(f.labels)) for marks in (None, far)], dtype=int)
+        np.array(
+            [np.bincount(f.codes, marks, len(f.labels)) for marks in (None, far, rejected)],
+            dtype=int,
+        )
         for f in rows.factors
     ]
-    return np.count_nonzero(weights == 0), *counts
+    return np.count_nonzero(rejected), *counts
 
 
 def undetermined_levels(problem: Problem, counts: list[np.ndarray]) -> list[str]:
     """The levels with a coefficient of their own, in which at least half of the rows are far."""
     return [
         f"{factor.labels[k]} ({far[k]} of {sizes[k]} rows far from the fit)"
-        for factor, (sizes, far) in zip(problem.factors, counts, strict=True)
+        for factor, (sizes, far, _) in zip(problem.factors, counts, strict=True)
         if factor.columns
         for k in np.flatnonzero((2 * far >= sizes) & (sizes > 0))
     ]
@@ -38,3 +44,28 @@ def without_rows(problem: Problem, solution: Solution) -> list[Any]:
     kept = weights > 0
     aliased = prepare(problem.endog[kept], problem.exog[kept]).aliased if kept.any() else True
     return [problem.names[j] for j in np.flatnonzero(aliased & ~problem.aliased).tolist()]
+
+
+def _tied_rejections(rows: Problem, solution: Solution, value: float) -> tuple[int]:
+    return (int(np.count_nonzero(rows.endog[solution.weights(rows) == 0] == value)),)
+
+
+def set_aside_note(
+    problem: Problem, solution: Solution, count: int, counts: list[np.ndarray], tied: bool
+) -> str:
+    """What many rejected rows have in common. `tied` says whether responses repeat at all."""
+    n, shared = problem.design.n, []
+    if tied:
+        values, sizes = np.unique(problem.endog[solution.weights(problem) == 0], return_counts=True)
+        value = values[sizes.argmax()] if len(values) else np.nan
+        if (size := problem.design.sum(_tied_rejections, solution, value)[0]) > max(count / 2, 1):
+            shared.append(f"{size} have the response {value:g}")
+    for factor, (sizes, _, rejected) in zip(problem.factors, counts, strict=True):
+        k = int(np.argmax(rejected * (rejected * n > CONCENTRATED * count * sizes)))
+        if rejected[k] > max(count / 2, CONCENTRATED * count * sizes[k] / n):
+            shared.append(f"{rejected[k]} are in {factor.labels[k]}")
+    which = f"; {' and '.join(shared)}" if shared else ", with no response or level in common"
+    return (
+        f"{count} of {n} rows ({count / n:.0%}) are set aside{which}. The fit describes the "
+        "others, and is not an average effect over all rows."
+    )

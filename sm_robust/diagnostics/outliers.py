@@ -10,6 +10,7 @@ from sm_robust.core.design import ByRow, Column, Design, Rows, WeightedFit
 from sm_robust.core.distributions import chi2_quantile, sidak, truncation_factor
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import FAR
+from sm_robust.core.standardize import LARGEST
 from sm_robust.covariance.leverage import regressor_scatter
 from sm_robust.covariance.outlier_tests import has_few_rows, readmitted
 from sm_robust.inputs.options import check_alpha
@@ -84,9 +85,33 @@ def _pvalues(rows: Rows, tests: Tests, n: int) -> Array:
     return pvalues
 
 
-def outlier_pvalues(problem: Problem, resid: Column, scale: float) -> ByRow[np.ndarray]:
+def _at_own_scales(rows: Rows, resid: Column, shrink: Column) -> Rows:
+    """The residuals become the response. Rows that were set aside have failed a test already."""
+    factors = shrink(rows)
+    y = np.where(factors > 0, resid(rows) * factors, LARGEST)
+    return rows.with_columns(rows.columns * factors, rows.discrete, y)
+
+
+def _response(rows: Rows) -> Array:
+    return rows.y
+
+
+def _composed(rows: Rows, first: ByRow[Rows], then: Column) -> np.ndarray:
+    return then(first(rows))
+
+
+def outlier_pvalues(
+    problem: Problem, resid: Column, scale: float, shrink: Column | None
+) -> ByRow[np.ndarray]:
     """Each row's p-value, adjusted for all n tests. Off an exact fit it is 0."""
-    design: Design = problem.design
+    if shrink is None:
+        return _tested(problem, problem.design, resid, scale)
+    change = ByRow(_at_own_scales, resid, shrink)
+    pvalues = _tested(change(problem), problem.design.mapped(change), _response, scale)
+    return ByRow(_composed, change, pvalues)
+
+
+def _tested(problem: Rows, design: Design, resid: Column, scale: float) -> ByRow[np.ndarray]:
     kept = ByRow(_within, resid, TRUSTED * scale)
     if scale == 0:
         return kept

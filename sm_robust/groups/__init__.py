@@ -20,6 +20,7 @@ TROUBLES = {
     exceptions.ExactFitWarning: "are exact fits, with errors of 0. See `exact_fit`",
     exceptions.ConvergenceWarning: "did not converge. See `converged`",
     exceptions.AliasedColumnsWarning: "have aliased columns. See `notes`",
+    exceptions.FarRowsWarning: "have a slope that far rows decide. See `notes`",
     exceptions.UndeterminedLevelWarning: "have a level that the data do not determine. See `notes`",
 }
 

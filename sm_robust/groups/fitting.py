@@ -32,6 +32,8 @@ class GroupFit(NamedTuple):
     findings: list[Finding]
     notes: list[str]
     n_rivals: int | None
+    adaptations: tuple[str, ...] = ()
+    shrink: Array | None = None
 
 
 @dataclass(frozen=True)
@@ -52,14 +54,16 @@ class Task:
 
         def finished(solved: tuple[Problem, Solution, Any]) -> GroupFit:
             problem, solution, rng.bit_generator.state = solved
-            params, bse, scale, _, _, findings = finish(problem, solution, self.options, rng)
+            params, bse, scale, _, _, findings, notes, _ = finish(
+                problem, solution, self.options, rng
+            )
             if problem.p < len(params):
                 params, bse = (np.where(_determined(problem), v, np.nan) for v in (params, bse))
-            (resid, weights, *_), details = solution.scores(problem), solution.details
+            resid, weights, *_ = solution.scores(problem)
             return GroupFit(
                 params, bse, scale, solution.converged, problem.user_resid(resid, solution.beta),
-                weights, problem.n - problem.p, findings, self.options.method.notes(details),
-                len(solution.rivals),
+                weights, problem.n - problem.p, findings, notes, len(solution.rivals),
+                solution.details.kinds, solution.shrink(problem) if solution.shrink else None,
             )  # fmt: skip
 
         # A stage at a time, which keeps its code in the processor's cache.

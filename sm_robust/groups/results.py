@@ -30,7 +30,7 @@ class GroupResults(Mapping[Any, Any]):
     ----------
     params, bse
         Frames with a row for each group that was fitted, and NaN where it has no such term.
-    scale, nobs, converged, exact_fit, n_rivals
+    scale, nobs, converged, exact_fit, n_rivals, adaptations
         Series over those groups.
     failures
         The reason for each group that was not.
@@ -68,6 +68,7 @@ class GroupResults(Mapping[Any, Any]):
         self.nobs = pd.Series([len(fit.resid) for fit in fits], keys, name="nobs")
         self.converged = pd.Series([fit.converged for fit in fits], keys, name="converged")
         self.exact_fit = (self.scale == 0).rename("exact_fit")
+        self.adaptations = pd.Series([fit.adaptations for fit in fits], keys, name="adaptations")
         self.n_rivals = pd.Series([fit.n_rivals for fit in fits], keys, "Int64", "n_rivals")
 
     def __iter__(self) -> Iterator[Any]:
@@ -111,6 +112,7 @@ class GroupResults(Mapping[Any, Any]):
         df = np.array([[fit.df_resid] for _, fit in self._fits.values()])
         law = stats.t(df) if self._task.options.use_t else stats.norm
         t = ratio(self.params.to_numpy(), self.bse.to_numpy())
+        t[self.exact_fit.to_numpy()] = np.nan
         margin = self.bse * law.isf(alpha / 2)
         columns = {
             "coef": self.params, "std err": self.bse, "t": t, "pvalue": 2 * law.sf(np.abs(t)),
@@ -147,7 +149,8 @@ class GroupResults(Mapping[Any, Any]):
         for k, (sample, fit) in self._fits.items():
             problem = sample.problem()
             resid, scale = known(problem.standard_resid(fit.resid)), fit.scale / problem.y_unit
-            pvalues[k] = outliers.outlier_pvalues(problem, resid, scale)(problem)
+            shrink = None if fit.shrink is None else known(fit.shrink)
+            pvalues[k] = outliers.outlier_pvalues(problem, resid, scale, shrink)(problem)
         return pvalues
 
     def _by_row(self, k: int) -> tuple[np.ndarray, ...]:

@@ -17,10 +17,10 @@ Parts = tuple[Task, Source, Sequence[Sample | str], Sequence[GroupFit | str]]
 def packed(
     task: Task, source: Source, samples: Sequence[Any], outcomes: Sequence[GroupFit | str]
 ) -> dict[str, Any]:
-    (method, vcov, use_t), seed = task.options, task.seed
+    (method, vcov, use_t, by_default), seed = task.options, task.seed
     return {
         "format": storage.FORMAT, "method": fits.pack_method(method), "seed": seed,
-        "cov_type": vcov.name, "cov_kwds": vcov.kwds, "use_t": use_t,
+        "cov_type": vcov.name, "cov_kwds": vcov.kwds, "use_t": use_t, "by_default": by_default,
         "formula": source.formula, "data": storage.pack_frame(source.data),
         "namespace": storage.pack_namespace(source.namespace), "weights": source.weights,
         "keys": storage.pack_index(source.keys), "order": source.order, "bounds": source.bounds,
@@ -36,7 +36,8 @@ def unpacked(state: dict[str, Any]) -> Parts:
     if storage.check_format(state) == 1:
         state = packed(*_from_format_1(state))
     vcov = Vcov(state["cov_type"], state["cov_kwds"])
-    task = Task(Options(fits.unpack_method(state["method"]), vcov, state["use_t"]), state["seed"])
+    method = fits.unpack_method(state["method"])
+    task = Task(Options(method, vcov, state["use_t"], state["by_default"]), state["seed"])
     source = Source(
         state["formula"], storage.unpack_frame(state["data"]),
         storage.unpack_namespace(state["namespace"]), state["weights"],

@@ -14,8 +14,9 @@ from sm_robust.core.standardize import FRAME_ROWS
 from sm_robust.inputs.options import check_alpha, check_count
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import batches
+from sm_robust.kernels.products import weighted_gram
 from sm_robust.kernels.random import new_stream
-from sm_robust.methods.base import Fit, Method
+from sm_robust.methods.base import Fit
 from sm_robust.progress import progress
 from sm_robust.search.sampling import regression_order
 from sm_robust.solvers.least_squares import resampled_steps
@@ -25,6 +26,10 @@ FAST_REPLICATES, REFITS, MOST_REPLICATES = 2000, 500, 1_000_000
 
 # Refitting gives up if under this share of so many resamples, or more, hold every level.
 LEAST_COMPLETE, FIRST_TRIES = 0.2, 50
+
+
+class RareLevelError(ValueError):
+    """Too few resamples determine every coefficient."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +53,10 @@ class Bootstrap:
         )
 
 
-def replicate_changes(fit: Fit, replicates: int | None, rng: np.random.Generator) -> Array:
-    """Each replicate's coefficients, less the fit's."""
+def replicate_changes(
+    fit: Fit, replicates: int | None, units: list[Indices], rng: np.random.Generator
+) -> Array:
+    """Each replicate's coefficients, less the fit's. Rows with the same `units` stay together."""
     problem, method, solution = fit
     if not method.has_errors:
         raise ValueError(f"The bootstrap is not consistent for the {method.name} estimate.")
@@ -58,60 +65,79 @@ def replicate_changes(fit: Fit, replicates: int | None, rng: np.random.Generator
     check_count("replicates", count, MOST_REPLICATES, least=2)
     if solution.exact_fit:
         return np.zeros((count, problem.p))
-    order = np.arange(problem.n)
-    if problem.n <= FRAME_ROWS:
-        order = regression_order(problem)
-    if fast:
-        return _fast(fit, order, count, rng)
-    return _pairs(problem, method, order, count, rng) - solution.beta
+    changes = (_fast if fast else refitted)(fit, count, units, rng)
+    return changes + unseen_errors(fit, count, rng)
 
 
-def _fast(fit: Fit, order: Indices, count: int, rng: np.random.Generator) -> Array:
+def _ordered(problem: Problem, units: list[Indices]) -> tuple[Indices, Indices]:
+    """The rows in an order of their own, and a line of their clusters for each way."""
+    order = regression_order(problem) if problem.n <= FRAME_ROWS else np.arange(problem.n)
+    return order, np.array([pd.factorize(codes[order])[0] for codes in units] or [range(problem.n)])
+
+
+def unseen_errors(fit: Fit, count: int, rng: np.random.Generator) -> Array:
+    """Normal errors for the rows that every resample passes through, as a level's only row."""
+    problem, sandwich = fit.problem, Sandwich.of(fit.problem, fit.solution)
+    own, squares = sandwich.corrected(problem, 4, 0, problem.n)
+    lent = (squares - own * own) * sandwich.leverages(problem)
+    root = sandwich.around(weighted_gram(sandwich.whitened(problem), lent))
+    # A triangular root does not depend on the signs of any eigenvectors.
+    triangle = np.linalg.qr(root.T, mode="r")
+    return rng.standard_normal((count, problem.p)) @ (
+        np.sign(np.diag(triangle))[:, None] * triangle
+    )
+
+
+def _fast(fit: Fit, count: int, units: list[Indices], rng: np.random.Generator) -> Array:
     """Salibian-Barrera and Zamar (2002): one reweighting step with the fit's weights, corrected.
 
     Rejected rows stay rejected in every resample, however often they are drawn.
     """
     problem, method, solution = fit
-    assert solution.scale_scores is not None
-    sandwich, (resid, weights, psi, slope) = (
-        Sandwich.of(problem, solution),
-        solution.scores(problem),
-    )
-    z, (chi, chi_slope, *_) = sandwich.whitened(problem), solution.scale_scores(problem)
-    # What a change in the sum of chi does to the fit, by way of the scale.
-    by_scale = z @ (slope * resid / solution.scale) / chi_slope.sum()
-    rows = (z.take(order, axis=1), weights[order], psi[order], chi[order])
-    stream = new_stream(rng)
-    steps = []
+    sandwich, (order, codes) = Sandwich.of(problem, solution), _ordered(problem, units)
+    (_, weights, psi, _), terms = solution.scores(problem), sandwich.scale_terms(problem)
+    parts = sandwich.whitened(problem), weights, psi, terms
+    z, weights, psi, own = (part.take(order, axis=-1) for part in parts)
+    stream, steps = new_stream(rng), []
     with progress(count, "bootstrap") as bar:
         for part in batches(count, problem.n * (problem.p + 8) ** 2):
-            steps.append(resampled_steps(*rows, part.stop - part.start, stream))
+            steps.append(
+                resampled_steps(z, weights, psi, own, codes, part.stop - part.start, stream)
+            )
             bar.update(len(steps[-1]))
-    both = np.vstack(steps)
-    changes = (both[:, :-1] - np.outer(both[:, -1] - chi.sum(), by_scale)) @ sandwich.bread.T
+    step, sums = np.split(np.vstack(steps), [problem.p], axis=1)
+    changes = (step - (sums - terms.sum(axis=1)) @ sandwich.by_scale.T) @ sandwich.bread.T
     return changes * method.error_inflation(problem.n, problem.p)
 
 
-def _pairs(
-    problem: Problem, method: Method, order: Indices, count: int, rng: np.random.Generator
+def refitted(
+    fit: Fit, count: int, units: list[Indices], rng: np.random.Generator, size: int | None = None
 ) -> Array:
-    by_row = method.options_by_row()
-    betas: list[Array] = []
+    """Refits to resamples of the rows. With fewer rows in each, their changes are scaled down."""
+    problem, method, solution = fit
+    (order, codes), by_row = _ordered(problem, units), method.options_by_row()
+    share, betas = (size or problem.n) / problem.n, []
     with progress(count, "bootstrap") as bar:
         for tries in itertools.count(1):
-            rows = order[rng.integers(problem.n, size=problem.n)]
+            draws = np.ones(problem.n, np.intp)
+            for line in codes:
+                picks = rng.integers(line.max() + 1, size=round(share * (line.max() + 1)))
+                draws *= np.bincount(picks, minlength=line.max() + 1)[line]
+            rows = order.repeat(draws)
             weights = None if problem.var_weights is None else problem.var_weights[rows]
-            resample = prepare(problem.endog[rows], problem.exog[rows], weights)
-            if resample.p == problem.p:
+            if len(rows) > problem.p and (
+                (resample := prepare(problem.endog[rows], problem.exog[rows], weights)).p
+                == problem.p
+            ):
                 cut = {name: values[rows] for name, values in by_row.items()}
                 own = dataclasses.replace(method, **cut) if cut else method
                 betas.append(problem.beta(resample.params(own.solve(resample, rng).beta)))
                 bar.update()
             if len(betas) == count:
-                return np.array(betas)
+                return (np.array(betas) - solution.beta) * np.sqrt(share)
             if tries >= FIRST_TRIES and len(betas) < LEAST_COMPLETE * tries:
                 break
-    raise ValueError(
+    raise RareLevelError(
         "Most resamples miss a rare level altogether. Merge the rare levels, or use a "
         "sandwich covariance."
     )

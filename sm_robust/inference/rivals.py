@@ -35,5 +35,6 @@ class Rival:
 def in_dispute(rows: Rows, solution: Solution, k: int, side: int) -> Mask:
     """The rows that only the solution follows, or on side 1 only its k-th rival."""
     scale = solution.scale * (solution.details.rival_ratios or ())[k]
-    other = rows.residuals(solution.rivals[k]) / scale
-    return disputed(np.abs(solution.resid(rows)) / solution.scale, np.abs(other))[side]
+    other = rows.residuals(solution.rivals[k]) / (scale * solution.widths(rows))
+    own = np.where(solution.weights(rows) > 0, np.abs(solution.sresid(rows)), np.inf)
+    return disputed(own, np.abs(other))[side]

@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
+from sm_robust.core.design import known
 from sm_robust.core.problem import CUT_OFF, Problem, prepare
+from sm_robust.core.sandwich import Sandwich
 from sm_robust.inference.hypotheses import TestResult
+from sm_robust.inference.vcov import Errors
 from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Deviance, Fit
@@ -31,32 +34,59 @@ def _nearest(problem: Problem, resid: Array) -> Array:
     return precise_least_squares(problem, fitted)
 
 
+def _judged(problem: Problem, fit: Fit) -> Problem:
+    """Any model of the fit's rows, at the scales that the fit gave them."""
+    shrink = fit.solution.shrink
+    return problem if shrink is None else problem.shrunk(known(shrink(fit.problem)))
+
+
 def rfpe(fit: Fit, scale: float | None) -> float:
     _require_deviance(fit)
     problem, method, solution = fit
     scale = scale / problem.y_unit if scale else solution.scale
-    return _rfpe(problem, method.deviance(problem, [solution.beta], scale))
+    return _rfpe(problem, method.deviance(_judged(problem, fit), [solution.beta], scale))
 
 
-def _reduced(fit: Fit, problem: Problem, beta: Array) -> tuple[float, TestResult]:
+def _design_effects(fit: Fit, errors: Errors, smaller: Problem, ratio: float) -> Array:
+    """The deviance tends to a sum of squared normals with these weights (Rao and Scott 1981).
+
+    They are the variances of the constraints, over what they would be under errors all alike.
+    """
+    full, sandwich = fit.problem, Sandwich.of(fit.problem, fit.solution)
+    root = full.plain_root()
+    spanned = root.T @ (root @ (full.columns @ smaller.columns.T))
+    constraints = np.linalg.svd(spanned)[0][:, smaller.p :].T
+    alike = (
+        fit.solution.scale * ratio * constraints @ sandwich.bread @ sandwich.back.T @ constraints.T
+    )
+    own = constraints @ errors.root
+    return np.linalg.eigvals(np.linalg.solve(alike, own @ own.T)).real
+
+
+def _reduced(fit: Fit, errors: Errors, problem: Problem, beta: Array) -> tuple[float, TestResult]:
     """A smaller model's RFPE at this fit's scale, and the test of it against this fit."""
     full, method, solution = fit
     # Each model also starts from the other, so that neither loses by a worse local minimum.
     starts = [beta, _nearest(problem, solution.resid(full) * full.resid_units)]
-    smaller = method.deviance(problem, starts, solution.scale * full.y_unit / problem.y_unit)
-    starts = [solution.beta, _nearest(full, smaller.resid * problem.resid_units)]
-    own = method.deviance(full, starts, solution.scale)
+    scale = solution.scale * full.y_unit / problem.y_unit
+    smaller = method.deviance(_judged(problem, fit), starts, scale)
+    starts = [solution.beta, _nearest(full, problem.residuals(smaller.beta) * problem.resid_units)]
+    own = method.deviance(_judged(full, fit), starts, solution.scale)
     statistic = max(2 * (smaller.total - own.total) / own.ratio, 0.0)
-    df, df_resid = full.p - problem.p, full.n - full.p
-    # The chi-square limit rejects twice too often at n = 5 p, and this F does not.
-    pvalue = float(fdtrc(df, df_resid, statistic / df * df_resid / full.n))
-    law = f"{df} n / (n - p) F({df}, {df_resid})"
+    effects = _design_effects(fit, errors, problem, own.ratio)
+    # Satterthwaite's law for that sum.
+    total, df_resid = effects.sum(), errors.vcov.df or full.n - full.p
+    df = total**2 / (effects @ effects)
+    pvalue, law = (
+        float(fdtrc(df, df_resid, statistic / total)),
+        f"{total:.3g} F({df:.3g}, {df_resid:.0f})",
+    )
     return _rfpe(problem, smaller), TestResult(
         "the smaller model is enough", statistic, pvalue, law
     )
 
 
-def compare_deviance(fit: Fit, restricted: Fit) -> TestResult:
+def compare_deviance(fit: Fit, errors: Errors, restricted: Fit) -> TestResult:
     _require_deviance(fit)
     full, smaller = fit.problem, restricted.problem
     if not (np.array_equal(full.endog, smaller.endog) and np.array_equal(full.ones, smaller.ones)):
@@ -68,16 +98,16 @@ def compare_deviance(fit: Fit, restricted: Fit) -> TestResult:
         raise ValueError(
             "The restricted model must be nested in this one, with fewer coefficients."
         )
-    return _reduced(fit, smaller, restricted.solution.beta)[1]
+    return _reduced(fit, errors, smaller, restricted.solution.beta)[1]
 
 
-def drop1(fit: Fit, terms: Terms) -> pd.DataFrame:
+def drop1(fit: Fit, errors: Errors, terms: Terms) -> pd.DataFrame:
     rows = {"<none>": (0, rfpe(fit, None), 0.0, 1.0)}
     full, method = fit.problem, fit.method.for_other_columns()
     for term in terms.outermost:
         exog = np.delete(full.exog, terms.columns[term], axis=1)
         if exog.size and (problem := prepare(full.endog, exog, full.var_weights)).p < full.p:
             beta = method.solve(problem, np.random.default_rng(0)).beta
-            value, test = _reduced(fit, problem, beta)
+            value, test = _reduced(fit, errors, problem, beta)
             rows[term] = (full.p - problem.p, value, test.statistic, test.pvalue)
     return pd.DataFrame.from_dict(rows, "index", columns=["df", "rfpe", "deviance", "pvalue"])

@@ -30,6 +30,12 @@ class Kind(NamedTuple):
     inflated: bool = False
     summable: bool = False
     use_t: bool = True
+    from_scores: bool = True
+
+    @property
+    def counts_scale(self) -> bool:
+        """Huber's keep statsmodels' form, with its normal quantiles."""
+        return self.from_scores and self.use_t
 
 
 class Vcov(NamedTuple):
@@ -67,6 +73,12 @@ class Vcov(NamedTuple):
             return None
         return float(self.kwds["groups"].max(axis=0).min())
 
+    def units(self, n: int) -> list[Indices]:
+        """For each way in which rows depend on each other, their clusters or blocks of time."""
+        if "maxlags" in self.kwds:
+            return [np.arange(n) // (int(self.kwds["maxlags"]) + 1)]
+        return list(self.kwds["groups"].T) if "groups" in self.kwds else []
+
     def root(self, fit: Fit, rng: np.random.Generator) -> Array:
         n, p = fit.problem.design.n, fit.problem.p
         if not fit.method.has_errors:
@@ -75,6 +87,13 @@ class Vcov(NamedTuple):
             return np.zeros((p, p))
         root = self.kind.root(fit, self, rng)
         return root * fit.method.error_inflation(n, p) if self.kind.inflated else root
+
+
+class Errors(NamedTuple):
+    """A fit's covariance, with its root in the problem's units."""
+
+    vcov: Vcov
+    root: Array
 
 
 def group_codes(groups: np.ndarray) -> Indices:
@@ -97,7 +116,11 @@ def _summed(formula: Callable[..., Array], number: int, fit: Fit, *_: object) ->
 
 
 def _bootstrap(fit: Fit, vcov: Vcov, rng: np.random.Generator) -> Array:
-    changes = replicate_changes(fit, vcov.kwds.get("replicates"), rng)
+    changes = replicate_changes(fit, vcov.kwds.get("replicates"), [], rng)
+    return root_of(changes)
+
+
+def root_of(changes: Array) -> Array:
     return matrix_root(np.atleast_2d(np.cov(changes.T)))
 
 
@@ -128,7 +151,7 @@ def _clustered(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
     return sum(meats) - stock.cov_cluster(arrays, both, correct)
 
 
-OWN = Kind(_own)
+OWN = Kind(_own, from_scores=False)
 
 HC, HUBER = partial(_summed, Sandwich.heteroscedastic), partial(_summed, Sandwich.huber)
 CORRECTIONS, WINDOWS = ("use_correction", "df_correction"), ("kernel", "weights_func")
@@ -138,5 +161,5 @@ KINDS = {
     **{f"H{k}": Kind(partial(HUBER, k), summable=True, use_t=False) for k in (1, 2, 3)},
     "cluster": Kind(partial(_dependent, _clustered), ("groups",), CORRECTIONS, True),
     "HAC": Kind(partial(_dependent, _lagged), ("maxlags",), (*WINDOWS, "use_correction"), True),
-    "bootstrap": Kind(_bootstrap, optional=("replicates",)),
+    "bootstrap": Kind(_bootstrap, optional=("replicates",), from_scores=False),
 }

@@ -5,12 +5,21 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import fdtrc
+from scipy.special import chdtrc
 
+from sm_robust.core.design import known, unit_weights
+from sm_robust.core.solution import ON_PLANE, Scores, Solution
+from sm_robust.core.tolerances import TIED
 from sm_robust.inference.hypotheses import TestResult
+from sm_robust.inference.vcov import Vcov
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import moments, residuals
+from sm_robust.kernels.leverage import LEVERAGE_CAP
+from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Fit
+
+# Least squares shrinks a residual by a power of 1 - h, which grows with h as in HC4. The
+# range was chosen so that the `test-levels` benchmark holds 5%.
+LEAST_POWER, MOST_POWER = 0.6, 3.0
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -26,49 +35,69 @@ class LeastSquaresComparison:
         return f"{table}\n{self.test or textwrap.fill(self.note, 78)}"
 
 
-def compare_ls(fit: Fit, params: Array, bse: Array, has_constant: bool) -> LeastSquaresComparison:
-    """Under independent, identical errors the difference has covariance t^2 (X'X)^-1.
-
-    t^2 is the variance of s psi(u) / mean(psi'(u)) - r, the difference between a row's
-    influence on each fit (Maravina and Martin 2022).
-    """
+def compare_ls(
+    fit: Fit, vcov: Vcov, params: Array, bse: Array, has_constant: bool
+) -> LeastSquaresComparison:
+    """Both fits with the same kind of errors, and the test of their difference."""
     (problem, method, solution), name = fit, fit.method.name
-    resid, _, psi, slope = solution.scores(problem)
-    x, n, p = problem.columns, problem.n, problem.p
-    root = problem.plain_root()
-    pull = root @ moments(x, resid)
-    deviation = np.hypot.reduce(residuals(x, resid, pull @ root)) / np.sqrt(n - p)
+    ls = problem.solve(unit_weights, solution.resid)
+    left, ones = residuals(problem.columns, solution.resid(problem), ls.beta), np.ones(problem.n)
+    # In a unit of its own, so that a gross residual's square stays finite.
+    size = float(np.abs(left).max()) or 1.0
+    squares = Solution(
+        solution.beta + ls.beta, size, 0.0, known(Scores(left, ones, left / size, ones))
+    )
+    alike = vcov if vcov.kind.from_scores else Vcov("HC4", {})
+    root = alike.kind.root(Fit(problem, method, squares), alike, np.random.default_rng(0))
     columns = {
-        name: params,
-        f"{name} std err": bse,
-        "LS": problem.params(solution.beta + pull @ root),
-        "LS std err": problem.standard_errors(deviation * root.T),
-    }
+        name: params, f"{name} std err": bse,
+        "LS": problem.params(squares.beta), "LS std err": problem.standard_errors(root),
+    }  # fmt: skip
     table = pd.DataFrame(columns, problem.names).dropna(axis=1, how="all")
     table["difference"] = table[name] - table["LS"]
-
-    df, ones = p - has_constant, problem.ones
-    if solution.exact_fit or df == 0 or not (method.has_errors and method.treats_rows_alike):
+    testable = method.has_errors and method.treats_rows_alike and problem.p > has_constant
+    if solution.exact_fit or not testable:
         note = (
             "There is no test. It needs slopes, a scale above 0, and an estimate that treats "
             "all rows alike and has a normal limit, which LMS and the GM-estimates do not."
         )
         return LeastSquaresComparison(table, None, note)
-    inflation = method.error_inflation(n, p)
-    gaps = inflation * solution.scale * psi / slope.mean() - resid
+    return LeastSquaresComparison(table, _test(fit, vcov, ls.root, left, has_constant))
+
+
+def _test(fit: Fit, vcov: Vcov, root: Array, left: Array, has_constant: bool) -> TestResult:
+    """The squared difference of the fitted values, beside the rows' differences of influence.
+
+    Those are heavy-tailed, so its law takes its two moments from their random signs.
+    """
+    (problem, method, solution), n, p = fit, fit.problem.n, fit.problem.p
+    (resid, _, psi, slope), z = solution.scores(problem), root @ problem.columns
+    own = root @ solution.columns(problem)
+    robust = (
+        np.linalg.pinv(own @ own.T, hermitian=True) @ (own * psi) * solution.scale / slope.mean()
+    )
+    h = np.minimum((z * z).sum(axis=0), LEVERAGE_CAP)
+    gaps = method.error_inflation(n, p) * robust - z * left
+    gaps /= (1 - h) ** np.clip(LEAST_POWER * h * n / p, LEAST_POWER, MOST_POWER)
+    both = np.column_stack([z @ resid, gaps])
     if has_constant:
         # Skewed errors move the two intercepts apart, which is no fault of either fit.
-        unit = root @ moments(x, ones) / np.linalg.norm(ones)
-        pull, gaps = pull - (pull @ unit) * unit, gaps - ones * (gaps @ ones) / (ones @ ones)
-    spread = np.hypot.reduce(gaps) / np.sqrt(n - p)
-    if inflation != 1:
-        # The scores of S and LTS understate how far they stray from least squares.
-        excess = max(inflation**2 / (method.efficiency_at(n, p) or 1.0) - 1, 0)
-        spread = max(spread, solution.scale * np.sqrt(excess))
-    statistic = (
-        float(np.hypot.reduce(pull) / spread) ** 2 / df if spread > problem.resolution else 0.0
-    )
-    null = "the two fits' slopes differ only by chance"
-    return LeastSquaresComparison(
-        table, TestResult(null, statistic, float(fdtrc(df, n - p, statistic)), f"F({df}, {n - p})")
-    )
+        unit = z @ problem.ones / np.linalg.norm(problem.ones)
+        both -= np.outer(unit, unit @ both)
+    size, null = np.abs(both).max(), "the two fits' slopes differ only by chance"
+    if size <= ON_PLANE * problem.resolution:
+        return TestResult(null, 0.0, 1.0, "equal fits")
+    difference, gaps = both[:, 0] / size, both[:, 1:] / size
+    tests = []
+    for sums in [
+        np.array([np.bincount(codes, line) for line in gaps]) for codes in vcov.units(n)
+    ] or [gaps]:
+        spread, squares = sums @ sums.T, (sums * sums).sum(axis=0)
+        statistic, crossed = (
+            difference @ difference / squares.sum(),
+            np.sum(spread**2) - squares @ squares,
+        )
+        df = squares.sum() ** 2 / max(crossed, TIED * np.sum(spread**2))
+        pvalue = float(chdtrc(df, df * statistic))
+        tests.append(TestResult(null, float(statistic), pvalue, f"chi2({df:.3g}) / {df:.3g}"))
+    return max(tests, key=lambda test: test.pvalue)

@@ -28,11 +28,11 @@ LEAST_CURVATURE = 0.05
 
 
 class Deviance(NamedTuple):
-    """The least sum of rho at one scale, sum(psi^2) / sum(psi') there, and the residuals."""
+    """The least sum of rho at one scale, sum(psi^2) / sum(psi') there, and where that is."""
 
     total: float
     ratio: float
-    resid: Array
+    beta: Array
 
 
 class Method(ABC):
@@ -60,8 +60,11 @@ class Method(ABC):
     has_deviance, has_fast_bootstrap = False, False
     # Whether it can reject every row that bears on a column. A search would fit one of them.
     may_lose_columns = False
-    # Whether it mends what far rows and unequal errors do to it, or must be told of them.
+    # Whether it mends what far rows do to it, or must be told of them.
     adapts = False
+    # Up to how many rows its own covariance fails where some rows are much wider. Most are
+    # right in the limit, but one that follows the densest half of such rows never is.
+    refits_up_to: ClassVar[float] = 2_000
 
     @property
     def is_summable(self) -> bool:
@@ -134,7 +137,7 @@ class Method(ABC):
             rho, weights, slope = terms(loss, resid, scale)
             curvature = max(slope.sum(), LEAST_CURVATURE * problem.n)
             ratio = ((weights * resid / scale) ** 2).sum() / curvature
-            minima.append(Deviance(float(rho.sum()), float(ratio), resid))
+            minima.append(Deviance(float(rho.sum()), float(ratio), end.beta))
         return min(minima, key=lambda minimum: minimum.total)
 
     def for_other_columns(self) -> "Method":

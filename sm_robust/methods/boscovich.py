@@ -70,6 +70,7 @@ class Boscovich(Method):
     own_cov_types = ("iid",)
     general_cov_types = ("bootstrap",)
     has_influence = False
+    refits_up_to = math.inf
 
     def __post_init__(self) -> None:
         for norm in (self.norm, self.constraint):

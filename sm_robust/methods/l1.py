@@ -99,7 +99,7 @@ class L1(Method):
         q, solution = self.quantile, self.solve(problem, np.random.default_rng(0))
         resid, _, _, slope = solution.scores(problem)
         ratio = q * (1 - q) * solution.scale / scale / slope.mean()
-        return Deviance(check_loss(resid, q) / scale, ratio, resid)
+        return Deviance(check_loss(resid, q) / scale, ratio, solution.beta)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """q (1 - q) A^-1 X'X A^-1, with A = sum(f x x'), where "iid" has one f for all."""

@@ -49,6 +49,7 @@ class LMS(Method):
     own_cov_types = ("none",)
     general_cov_types = ()
     has_errors = has_influence = False
+    refits_up_to = 0
 
     @property
     def fitted_norm(self) -> RobustNorm:

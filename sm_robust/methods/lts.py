@@ -55,6 +55,7 @@ class LTS(Method):
     name = "LTS"
     objective_power = 2
     scale_name = "trimmed"
+    refits_up_to = math.inf
 
     @property
     def fitted_norm(self) -> RobustNorm:

@@ -77,6 +77,7 @@ class MM(Method):
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
     has_deviance = has_fast_bootstrap = is_summable = True
+    refits_up_to = 0
 
     def __post_init__(self) -> None:
         least = efficiency(self.start.fitted_norm)
@@ -203,11 +204,7 @@ class MM(Method):
         self, far: far_rows.FarRows, near: Column, rest: Solution, problem: Problem, whole: Solution
     ) -> Solution:
         """The solution of the near rows, on all rows, with that of all as its last rival."""
-        note = (
-            f"{far.described(problem)}, far beyond the rest, would {'decide that slope' if far.decides else 'swell the scale'}, and "
-            f"{'was' if far.size == 1 else 'were'} set aside."
-        )
-        adaptations = (Adaptation("far rows", note), *rest.details.adaptations)
+        adaptations = (far.adaptation(problem), *rest.details.adaptations)
         details = rest.details._replace(adaptations=adaptations, gaps=(far.gap, *rest.details.gaps))
         if rest.exact_fit:
             return replace(rest, details=details)
@@ -219,6 +216,9 @@ class MM(Method):
             shrink=shrink, scale_scores=ByRow(_near_scale_scores, near, rest.scale_scores),
             details=details._replace(rival_ratios=ratios), rivals=(*rest.rivals, whole.beta),
         )  # fmt: skip
+
+    def for_other_columns(self) -> "MM":
+        return replace(self, adapt=False)
 
     def scale_scores(self, design: Design, start: Array, scale: float) -> ByRow[ScaleScores]:
         return self.start.scale_scores(design, start, scale)

@@ -1,5 +1,6 @@
 """The S-estimate: the regression with the lowest M-scale."""
 
+import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -61,6 +62,7 @@ class S(Method):
     objective_power = 1
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
+    refits_up_to = math.inf
     has_fast_bootstrap = is_summable = True
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """The one path from a problem to its estimates, whichever way the rows came in."""
 
+import contextlib
 import dataclasses
 import inspect
 from collections.abc import Callable
@@ -10,21 +11,39 @@ from statsmodels.robust.norms import RobustNorm
 from statsmodels.robust.scale import HuberScale
 
 from sm_robust import exceptions, methods
+from sm_robust.adaptation import far_rows
+from sm_robust.adaptation.spread import find_wider
+from sm_robust.adaptation.ties import find_ties
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
-from sm_robust.diagnostics.levels import rejection_counts, undetermined_levels, without_rows
-from sm_robust.inference.vcov import Vcov
+from sm_robust.diagnostics.levels import (
+    rejection_counts,
+    set_aside_note,
+    undetermined_levels,
+    without_rows,
+)
+from sm_robust.inference.bootstrap import RareLevelError, refitted, unseen_errors
+from sm_robust.inference.vcov import Vcov, root_of
 from sm_robust.inputs.options import check_choice, listed
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit, Method
+from sm_robust.solvers.descent import Descent
+
+# From this share of rejected rows on, the summary says what they have in common.
+MANY_REJECTED = 0.1
+
+# Where no formula holds, the errors come from so many refits to at most so many rows, or to
+# twenty for each coefficient. They are then good to a tenth.
+REFITS, REFIT_ROWS, ROWS_PER_COLUMN = 60, 1_000, 20
 
 
 class Options(NamedTuple):
-    """What `fit` was asked for, checked."""
+    """What `fit` was asked for, checked. `by_default` says that no covariance was named."""
 
     method: Method
     vcov: Vcov
     use_t: bool
+    by_default: bool = False
 
 
 class Finding(NamedTuple):
@@ -43,6 +62,8 @@ class Estimates(NamedTuple):
     root: Array
     n_rejected: int
     findings: list[Finding]
+    notes: list[str]
+    vcov: Vcov
 
 
 def chosen_method(method: str | Method | None, norm: RobustNorm | None) -> Method:
@@ -76,7 +97,7 @@ def fit_options(
         update_scale=update_scale, start_params=start_params, start_scale=start_scale,
     )  # fmt: skip
     vcov = Vcov.checked(method, cov_type or cov, dict(cov_kwds or {}))
-    return Options(method, vcov, vcov.kind.use_t if use_t is None else use_t)
+    return Options(method, vcov, vcov.kind.use_t if use_t is None else use_t, not (cov_type or cov))
 
 
 def with_options(method: Method, **keywords: Any) -> Method:
@@ -117,21 +138,46 @@ def finish(
 ) -> Estimates:
     """The estimates, covariance and warnings of a solution. `rng` goes on from its search."""
     fit = Fit(problem, options.method, solution)
-    root = options.vcov.root(fit, rng)
+    vcov, root, notes = _covariance(fit, options, rng)
     n_rejected, *levels = problem.design.sum(rejection_counts, solution)
+    findings, notes = (
+        _findings(fit, n_rejected, levels),
+        options.method.notes(solution.details) + notes,
+    )
+    if n_rejected >= MANY_REJECTED * problem.design.n and not solution.exact_fit:
+        tied = far_rows.suspicions(problem).tie_share > MANY_REJECTED / 4
+        notes.append(set_aside_note(problem, solution, n_rejected, levels, tied))
     return Estimates(
         problem.params(solution.beta), problem.standard_errors(root),
-        solution.scale * problem.y_unit, root, int(n_rejected), _findings(fit, n_rejected, levels),
+        solution.scale * problem.y_unit, root, int(n_rejected), findings, notes, vcov,
     )  # fmt: skip
+
+
+def _covariance(
+    fit: Fit, options: Options, rng: np.random.Generator
+) -> tuple[Vcov, Array, list[str]]:
+    """The one that was asked for. A default gives way to refits where it would not hold."""
+    (problem, method, solution), vcov = fit, options.vcov
+    may_fail = options.by_default and problem.design.n <= method.refits_up_to
+    if not (may_fail and solution.scale and (wider := find_wider(problem, solution))):
+        return vcov, vcov.root(fit, rng), []
+    sign, count = f"The residuals are much wider {wider}", max(REFITS, 2 * problem.p)
+    size = min(problem.n, max(REFIT_ROWS, ROWS_PER_COLUMN * problem.p))
+    if problem.whole is None:
+        with contextlib.suppress(RareLevelError):
+            root = root_of(refitted(fit, count, [], rng, size) + unseen_errors(fit, count, rng))
+            note = f"{sign}, so the standard errors come from {count} refits to resampled rows."
+            return Vcov("bootstrap", {"replicates": count}), root, [note]
+    note = f"{sign}, so the standard errors may be far too small. Use method='mm', which adapts."
+    return vcov, vcov.root(fit, rng), [note]
 
 
 def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Finding]:
     (problem, method, solution), findings = fit, []
     if not solution.converged:
-        message = (
-            f"The fit did not converge in {solution.iterations} steps. "
-            "Raise maxiter, or leave it at its default."
-        )
+        limited = getattr(method, "maxiter", None) != getattr(type(method), "maxiter", None)
+        advice = " Raise maxiter, or leave it at its default." * limited
+        message = f"The fit did not converge in {solution.iterations} steps.{advice}"
         findings.append(Finding(exceptions.ConvergenceWarning, message))
     if problem.p < len(problem.names):
         message = (
@@ -140,7 +186,7 @@ def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Findi
         )
         findings.append(Finding(exceptions.AliasedColumnsWarning, message))
     if solution.exact_fit:
-        findings.append(Finding(exceptions.ExactFitWarning, _exact_fit(problem, n_rejected)))
+        findings.append(Finding(exceptions.ExactFitWarning, _exact_fit(fit, n_rejected)))
     # Only a central fit should run through the middle of each level.
     elif method.quantile == 0.5 and (levels := undetermined_levels(problem, counts)):
         message = (
@@ -154,19 +200,25 @@ def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Findi
             "it, whatever its standard error says. Check those rows, or use method='mm'."
         )
         findings.append(Finding(exceptions.UndeterminedLevelWarning, message))
+    if not (method.adapts or solution.exact_fit) and (sides := far_rows.suspicions(problem).sides):
+        deciding = (far for far in far_rows.far_sets(problem, solution, sides) if far.decides)
+        if far := next(deciding, None):
+            message = (
+                f"{far.described(problem)}, far beyond the rest, decide{'s' * (far.size == 1)} "
+                "that slope. If that is a code for a missing value, make it NaN. Or use "
+                "method='mm', which sets such rows aside."
+            )
+            findings.append(Finding(exceptions.FarRowsWarning, message))
     return findings
 
 
-def _exact_fit(problem: Problem, off: int) -> str:
-    n = problem.design.n
+def _exact_fit(fit: Fit, off: int) -> str:
+    (problem, method, solution), n = fit, fit.problem.design.n
     message = (
         f"Exact fit: {n - off} of {n} rows lie on the fitted plane, so the scale and the "
-        "standard errors are 0."
+        "standard errors are 0, and there are no tests."
     )
-    if off == 0:
+    s, start = methods.S(), Descent(solution.beta, 0.0, 0, True)
+    if method.adapts or not find_ties(problem, start, s.loss, s.share(problem.design)):
         return message
-    lower = max(int(90 * off / (n - problem.p)), 1) / 100
-    return (
-        f"{message} If that comes from ties in the response, lower the breakdown point, as in "
-        f"method=smr.methods.MM(breakdown={min(lower, 0.45):g})."
-    )
+    return f"{message} That comes from ties in the response. Use method='mm', which adapts to them."

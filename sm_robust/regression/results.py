@@ -23,6 +23,7 @@ from sm_robust.inference.bootstrap import Bootstrap, replicate_changes
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.prediction import QuantilePrediction
 from sm_robust.inference.rivals import Rival, in_dispute
+from sm_robust.inference.vcov import Errors, Vcov
 from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
 from sm_robust.inputs.options import Seed
 from sm_robust.inputs.sample import Sample
@@ -55,7 +56,7 @@ class RLMResults(stock.RLMResults):
     weights
         The robustness weights psi(u) / u, from 1 down to 0.
     n_rejected
-        The number of rows with a weight below 0.001.
+        The number of rows with weight 0.
     aliased
         The names of the columns that were left out. Their coefficients are 0.
     """
@@ -66,11 +67,12 @@ class RLMResults(stock.RLMResults):
     def __init__(
         self, model: "RLM", options: Options, solution: Solution, rng: np.random.Generator
     ) -> None:
-        problem, (method, vcov, use_t) = model.problem, options
-        params, bse, scale, root, n_rejected, findings = finish(problem, solution, options, rng)
+        problem, method, use_t = model.problem, options.method, options.use_t
+        estimates = finish(problem, solution, options, rng)
+        params, self.bse, scale, root, self.n_rejected, self.findings, self.notes, vcov = estimates
         self._begin(model, params, scale)
         self.method, self.solution, self.details = method, solution, solution.details
-        self.bse, self.n_rejected, self.findings = bse, n_rejected, findings
+        self.counts_scale = solution.scale_scores is not None and vcov.kind.counts_scale
         self.converged, self.exact_fit = solution.converged, solution.exact_fit
         self.objective = solution.objective * problem.y_unit**method.objective_power
         self.aliased = problem.aliased_names
@@ -121,6 +123,14 @@ class RLMResults(stock.RLMResults):
     def sample(self) -> Sample:
         return self.model.sample
 
+    @property
+    def _vcov(self) -> Vcov:
+        return Vcov(self.cov_type, self.cov_kwds)
+
+    @property
+    def _errors(self) -> Errors:
+        return Errors(self._vcov, self.model.problem.standard_root(self.cov_root))
+
     def _labelled(self, values: Array) -> Any:
         return self.model.data.wrap_output(self.sample.collapse(values), how="rows")
 
@@ -151,13 +161,26 @@ class RLMResults(stock.RLMResults):
 
     @cached_property
     def sresid(self) -> Array:
-        """Residuals over their scale. In an exact fit they are 0 or infinite."""
-        weights = 1.0 if self.model.var_weights is None else np.sqrt(self.model.var_weights)
-        return ratio(self.resid * weights, self.scale)
+        """Residuals over their own scale. In an exact fit they are 0 or infinite."""
+        return ratio(self.resid, self._scales(self.model.exog, self.model.var_weights))
+
+    def _scales(self, exog: Array, weights: Array | None) -> Array | float:
+        model, scale = (
+            self.details.scale_model,
+            self.scale / np.sqrt(1.0 if weights is None else weights),
+        )
+        return scale if model is None else scale * model.widths(exog, weights)
+
+    @property
+    def scales(self) -> Any:
+        """Each row's scale: `scale` over the root of its weight, and more where the fit adapted."""
+        self.model.require_rows()
+        scales = self._scales(self.model.exog, self.model.var_weights) * np.ones(len(self.resid))
+        return self.model.data.wrap_output(scales, how="rows")
 
     @cached_property
     def tvalues(self) -> Array:
-        return ratio(self.params, self.bse)
+        return ratio(self.params, self.bse * (np.nan if self.exact_fit else 1.0))
 
     pvalues = LikelihoodModelResults.__dict__["pvalues"]
 
@@ -210,7 +233,8 @@ class RLMResults(stock.RLMResults):
         """Predictions with `conf_int()` and `summary_frame()`, as for statsmodels' OLS.
 
         Intervals for new rows take the errors to be normal, with variance
-        scale^2 / `weights`. They are not meant to hold outliers.
+        scale^2 / `weights`, or wider where the fit found them so. They are not meant to hold
+        outliers.
         """
         model = self.model
         self._require_errors()
@@ -228,7 +252,7 @@ class RLMResults(stock.RLMResults):
             )
         # The square root of the covariance keeps its digits where regressors have offsets.
         variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
-        noise = self.scale**2 / np.asarray(1.0 if weights is None else weights, dtype=float)
+        noise = self._scales(exog, None if weights is None else np.asarray(weights, float)) ** 2
         kind = PredictionResults if self.method.quantile == 0.5 else QuantilePrediction
         df, law = getattr(self, "df_resid_inference", self.df_resid), "t" if self.use_t else "norm"
         labels = labels if row_labels is None else row_labels
@@ -255,7 +279,8 @@ class RLMResults(stock.RLMResults):
 
     @cached_property
     def _outlier_pvalues(self) -> ByRow[np.ndarray]:
-        return outliers.outlier_pvalues(self.problem, self.solution.resid, self.solution.scale)
+        own = self.solution
+        return outliers.outlier_pvalues(self.problem, own.resid, own.scale, own.shrink)
 
     @cached_property
     def _leverage(self) -> tuple[ByRow[Array], float]:
@@ -293,12 +318,12 @@ class RLMResults(stock.RLMResults):
 
     def compare_ls(self) -> LeastSquaresComparison:
         """This fit beside least squares, with a test of whether their slopes differ."""
-        return compare_ls(self.fit, self.params, self.bse, bool(self.k_constant))
+        return compare_ls(self.fit, self._vcov, self.params, self.bse, bool(self.k_constant))
 
     @property
     def adaptations(self) -> tuple[str, ...]:
         """How the fit left Yohai's: by "far rows", "ties", "few rows" or "spread"."""
-        return tuple(dict.fromkeys(adaptation.kind for adaptation in self.details.adaptations))
+        return self.details.kinds
 
     @property
     def rivals(self) -> list[Rival]:
@@ -325,10 +350,13 @@ class RLMResults(stock.RLMResults):
         """Replicates of the coefficients, with their `bse` and percentile `conf_int()`.
 
         MM and S use the fast and robust bootstrap, 2,000 times by default. The other
-        methods are refitted to 500 resamples of the rows.
+        methods are refitted to 500 resamples of the rows. A fit with clustered errors has
+        its clusters resampled, and one with HAC errors blocks of `maxlags` + 1 rows.
         """
-        fit = self.fit
-        betas = fit.solution.beta + replicate_changes(fit, replicates, np.random.default_rng(rng))
+        fit, units = self.fit, self._vcov.units(int(self.nobs))
+        betas = fit.solution.beta + replicate_changes(
+            fit, replicates, units, np.random.default_rng(rng)
+        )
         params = fit.problem.offset + betas @ fit.problem.basis.T * fit.problem.units
         labelled = self.sample.index is not None
         return Bootstrap(pd.DataFrame(params, columns=self.sample.names) if labelled else params)
@@ -357,13 +385,14 @@ class RLMResults(stock.RLMResults):
     def compare_deviance(self, restricted: "RLMResults") -> TestResult:
         """Test a nested fit by the rise in sum(rho) at this fit's scale.
 
-        In R: `anova(test = "Deviance")` of two `lmrob` fits. It takes the errors to be alike.
+        In R: `anova(test = "Deviance")` of two `lmrob` fits. Its p-value is corrected by
+        this fit's own covariance, so it allows what that allows.
         """
-        return selection.compare_deviance(self.fit, restricted.fit)
+        return selection.compare_deviance(self.fit, self._errors, restricted.fit)
 
     def drop1(self) -> pd.DataFrame:
         """RFPE and the deviance test without each term that no interaction holds."""
-        return selection.drop1(self.fit, self.model.terms)
+        return selection.drop1(self.fit, self._errors, self.model.terms)
 
     @property
     def unique(self) -> bool:

@@ -11,7 +11,8 @@ from statsmodels.robust.scale import HuberScale
 from sm_robust import exceptions, methods, storage
 from sm_robust.core.design import known
 from sm_robust.core.factors import Factor
-from sm_robust.core.solution import Details, Scores, Solution
+from sm_robust.core.scales import End, Level, ScaleModel
+from sm_robust.core.solution import Adaptation, Details, Gap, ScaleScores, Scores, Solution
 from sm_robust.inputs.formula import FormulaDesign
 from sm_robust.inputs.roles import Role
 from sm_robust.inputs.sample import Sample
@@ -31,7 +32,7 @@ _MODEL_FACTS = ("k_constant", "nobs", "df_model", "df_resid")
 _RESULT_FACTS = (
     "objective", "converged", "exact_fit", "n_rejected", "aliased", "cov", "cov_type", "cov_kwds",
     "use_t", "cov_params_default", "bse", "normalized_cov_params", "fit_history", "fit_options",
-    "cov_root", "rsquared",
+    "cov_root", "rsquared", "notes", "counts_scale",
 )  # fmt: skip
 
 
@@ -53,6 +54,23 @@ def pack_findings(findings: list[Finding]) -> list[tuple[str, str]]:
 
 def unpack_findings(packed: list[tuple[str, str]]) -> list[Finding]:
     return [Finding(getattr(exceptions, name), text) for name, text in packed]
+
+
+def _pack_details(details: Details) -> dict[str, Any]:
+    packed = details._asdict()
+    packed |= {name: [*map(tuple, packed[name])] for name in ("adaptations", "gaps")}
+    if model := details.scale_model:
+        packed["scale_model"] = [*map(tuple, model.levels)], [*map(tuple, model.ends)], *model[2:]
+    return packed
+
+
+def _unpack_details(packed: dict[str, Any]) -> Details:
+    details = Details(**{name: packed[name] for name in Details._fields if name in packed})
+    if model := details.scale_model:
+        levels, ends = tuple(map(Level._make, model[0])), tuple(map(End._make, model[1]))
+        model = ScaleModel(levels, ends, *model[2:])
+    adaptations, gaps = map(Adaptation._make, details.adaptations), map(Gap._make, details.gaps)
+    return details._replace(adaptations=(*adaptations,), gaps=(*gaps,), scale_model=model)
 
 
 def model_state(model: "RLM") -> dict[str, Any]:
@@ -88,7 +106,7 @@ def results_state(fit: "RLMResults") -> dict[str, Any]:
         "format": storage.FORMAT,
         "cov_kwds": {name: value for name, value in fit.cov_kwds.items() if not callable(value)},
         "method": pack_method(fit.method),
-        "details": fit.details._asdict(),
+        "details": _pack_details(fit.details),
         "df_resid_inference": getattr(fit, "df_resid_inference", None),
         "findings": pack_findings(fit.findings),
     }
@@ -99,19 +117,23 @@ def results_state(fit: "RLMResults") -> dict[str, Any]:
     packed: dict[str, Any] = {"weights": scores.weights, "psi": scores.psi, "slope": scores.slope}
     packed["start"] = None if solution.start is None else problem.params(solution.start)
     packed["rivals"] = [problem.params(beta) for beta in solution.rivals]
+    packed["shrink"] = solution.shrink and solution.shrink(problem)
+    packed["scale_scores"] = solution.scale_scores and tuple(solution.scale_scores(problem))
     return state | {"weights": fit.weights, "resid": fit.resid, "solution": packed}
 
 
 def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
-    if check_format(state) == 1 and (packed := state["solution"]):
-        others = packed.pop("other_params")
-        packed["start"] = others.get("S", others.get("raw", others.get("start")))
-        packed["rivals"] = [params for name, params in others.items() if name.startswith("rival")]
+    method, details = unpack_method(state["method"]), _unpack_details(state["details"])
+    if check_format(state) == 1:
+        state |= {"notes": method.notes(details), "counts_scale": False}
+        if packed := state["solution"]:
+            others = packed.pop("other_params")
+            packed["start"] = others.get("S", others.get("raw", others.get("start")))
+            packed["rivals"] = [params for name, params in others.items() if "rival" in name]
     fit._begin(state["model"], state["params"], state["scale"])
     for name in ("weights", "resid", *_RESULT_FACTS):
         setattr(fit, name, state[name])
-    fit.method = unpack_method(state["method"])
-    fit.details = Details(**{k: v for k, v in state["details"].items() if k in Details._fields})
+    fit.method, fit.details = method, details
     fit.findings, fit._stored_solution = unpack_findings(state["findings"]), state["solution"]
     if state["df_resid_inference"] is not None:
         fit.df_resid_inference = state["df_resid_inference"]
@@ -124,12 +146,16 @@ def restored_solution(fit: "RLMResults") -> Solution:
     problem, stored = fit.model.problem, fit._stored_solution
     resid, scale = problem.standard_resid(fit.sample.repeat(fit.resid)), fit.scale / problem.y_unit
     start = None if stored["start"] is None else problem.beta(stored["start"])
+    # Format 1 lacks the scale's scores, which an S-fit gives again.
+    scale_scores = None if start is None else fit.method.scale_scores(problem, start, scale)
+    if stored.get("scale_scores"):
+        scale_scores = known(ScaleScores(*stored["scale_scores"]))
     return Solution(
         problem.beta(fit.params), scale, fit.objective / problem.y_unit**fit.method.objective_power,
         known(Scores(resid, stored["weights"], stored["psi"], stored["slope"])),
         fit.converged, fit.fit_history["iteration"], fit.details,
         start, tuple(map(problem.beta, stored["rivals"])),
-        None if start is None else fit.method.scale_scores(start, scale),
+        scale_scores, None if stored.get("shrink") is None else known(stored["shrink"]),
     )  # fmt: skip
 
 
@@ -184,7 +210,9 @@ def unpack_method(packed: dict[str, Any]) -> Method:
     if "own" in packed:
         return packed["own"]
     options = {name: _unpack_option(value) for name, value in packed["options"].items()}
-    return methods.BY_NAME[packed["name"].lower()](**options)
+    method = object.__new__(methods.BY_NAME[packed["name"].lower()])
+    method.__setstate__(options)
+    return method
 
 
 def _unpack_option(value: Any) -> Any:

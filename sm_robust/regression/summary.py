@@ -19,14 +19,14 @@ TITLE = "Robust Linear Model Regression Results"
 def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
     method, n = fit.method, int(fit.nobs)
     p = n - int(fit.df_resid)
-    efficiency = method.efficiency_at(n, p)
+    efficiency, breakdown = method.efficiency_at(n, p), method.breakdown_point(n, p)
     left = {
         "Dep. Variable:": str(fit.model.endog_names if yname is None else yname),
         "Model:": "RLM",
-        "Method:": method.name,
+        "Method:": method.name + ", adapted" * bool(fit.adaptations),
         "Norm:": method.norm_name,
         "Scale Est.:": fit.fit_options["scale_est"],
-        "Cov Type:": fit.cov_type,
+        "Cov Type:": fit.cov_type + " + scale" * fit.counts_scale,
         "Converged:": "yes" if fit.converged else "NO",
         "Rows rejected:": f"{fit.n_rejected}",
     }
@@ -34,7 +34,7 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
         "No. Observations:": f"{n}",
         "Df Residuals:": f"{fit.df_resid:.0f}",
         "Df Model:": f"{fit.df_model:.0f}",
-        "Breakdown point:": f"{method.breakdown_point(n, p):.0%}",
+        "Breakdown point:": "not assured" if breakdown is None else f"{breakdown:.0%}",
         "Efficiency:": "varies" if efficiency is None else f"{efficiency:.0%}",
         "Scale:": f"{fit.scale:.5g}",
         "R-squared:": f"{fit.rsquared:.3f}",
@@ -45,11 +45,15 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
 
 def _notes(fit: "RLMResults") -> list[str]:
     sample, notes = fit.model.sample, [finding.message for finding in fit.findings]
-    notes += fit.method.notes(fit.details)
+    notes += fit.notes
     for count, reason in ((sample.n_missing, "missing values"), (sample.n_zero_weight, "weight 0")):
         if count:
             notes.append(f"{count} {'row' if count == 1 else 'rows'} with {reason} dropped.")
     return [textwrap.fill(f"[{k}] {note}", 78) for k, note in enumerate(notes, 1)]
+
+
+def _has_tests(fit: "RLMResults") -> bool:
+    return fit.method.has_errors and not fit.exact_fit
 
 
 def _names(fit: "RLMResults", xname: list[str] | None) -> list[str]:
@@ -62,7 +66,7 @@ def summary(
     left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
     tables, labels = first_format.Summary(), {"yname": "", "xname": _names(fit, xname)}
     tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
-    if not fit.method.has_errors:
+    if not _has_tests(fit):
         values = [[f"{value:.5g}"] for value in fit.params]
         tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
     else:
@@ -81,9 +85,7 @@ def summary2(
     params = second_format.summary_params(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
-    tables.add_df(
-        params if fit.method.has_errors else params.iloc[:, :1], float_format=float_format
-    )
+    tables.add_df(params if _has_tests(fit) else params.iloc[:, :1], float_format=float_format)
     tables.add_title(title or TITLE)
     for note in _notes(fit):
         tables.add_text(note)

@@ -53,17 +53,25 @@ def _fit_subsets(
 
 @kernel
 def resampled_steps(
-    z: Array, weights: Array, psi: Array, chi: Array, count: int, stream: Indices
+    z: Array, weights: Array, psi: Array, terms: Array, units: Indices, count: int, stream: Indices
 ) -> Array:
-    """For each resample, the reweighting step and then the sum of chi."""
-    (p, n), steps = z.shape, np.empty((count, len(z) + 1))
-    gram = empty_gram(p)
+    """For each resample, the reweighting step and then the sum of each line of `terms`.
+
+    Each line of `units` numbers the rows' clusters, which are drawn whole.
+    """
+    (p, n), steps = z.shape, np.empty((count, len(z) + len(terms)))
+    gram, sizes = empty_gram(p), [codes.max() + 1 for codes in units]
     for k in range(count):
-        draws = np.zeros(n)
-        for _ in range(n):
-            draws[int(uniform(stream) * n)] += 1
+        draws = np.ones(n)
+        for way in range(len(units)):
+            own = np.zeros(sizes[way])
+            for _ in range(len(own)):
+                own[int(uniform(stream) * len(own))] += 1
+            for i in range(n):
+                draws[i] *= own[np.uintp(units[way, i])]
         fill_cross_products(z, FIRST, draws * weights, draws * psi, gram, steps[k, :p])
         factorize(gram, p)
         solve_in_place(gram, steps[k, :p])
-        steps[k, p] = dot(draws, chi)
+        for line in range(len(terms)):
+            steps[k, p + line] = dot(draws, terms[line])
     return steps
