@@ -19,6 +19,7 @@ MODULES = (
     "covariance_quality",
     "paper_studies",
     "inference_quality",
+    "default_fit_tables",
     "fitted_factors",
     "univariate_speed",
     "at_scale",

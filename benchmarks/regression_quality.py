@@ -44,11 +44,11 @@ def covers(fit: Any) -> Array:
 def coverage(
     errors: str, n: int, p: int, samples: int, method: Any = "mm", **options: Any
 ) -> float:
-    """The share of the slopes' intervals that hold the truth."""
+    """How often the first slope's interval holds the truth. Unequal variances make it hard."""
     rng, hits = np.random.default_rng(1), []
     for _ in range(samples):
         x = design(n, p, rng)
-        hits.append(covers(smr.RLM(ERRORS[errors](x, rng), x, method=method).fit(**options))[1:])
+        hits.append(covers(smr.RLM(ERRORS[errors](x, rng), x, method=method).fit(**options))[1])
     return float(np.mean(hits))
 
 

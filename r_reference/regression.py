@@ -20,6 +20,9 @@ GROSS = 1e7
 # Gross values whose size shapes the fit go to R as they are, up to this.
 FOLLOWED = 1e12
 
+# What R's sandwich takes from a fit, for each row.
+BY_ROW = ("psi", "slope", "weights", "u", "shrink", "chi", "chi_slope", "basis", "effect")
+
 
 class RegressionCheck:
     """A fit, its data in the form that R can solve, and the report so far.
@@ -184,19 +187,20 @@ class RegressionCheck:
 
     def _errors(self, answer: dict[str, Any], source: str) -> tuple[Array | None, str]:
         cov_type = self.fit.cov_type
+        if cov_type == "lmrob" and self.fit.adaptations:
+            cov_type = "HC0"
         if cov_type in answer:
             covariance = answer[cov_type]
             source = {"lmrob": source, "ker": "summary.rq"}.get(cov_type, EQUATION)
         elif "psi" in answer and cov_type not in (*self.fit.method.own_cov_types, "bootstrap"):
             kwds = self.fit.cov_kwds
-            rows = {"psi": answer["psi"], "slope": answer["slope"], "w": answer["weights"]}
             sandwich = session.call(
                 "sandwich",
                 x=self.x,
                 scale=answer["scale"],
                 type=cov_type,
                 kwds=_sandwich_keywords(cov_type, kwds),
-                **rows,
+                rows={name: answer[name] for name in BY_ROW if name in answer},
             )
             covariance, source = sandwich["cov"], EQUATION
             if KINDS[cov_type].inflated:

@@ -23,13 +23,15 @@ class Report:
     """What `check` found. `table` has a row for each figure that was compared.
 
     A difference is measured against R's value plus a floor, such as a coefficient's
-    standard error, and passes up to the row's tolerance.
+    standard error, and passes up to the row's tolerance. For an adapted fit, `beside` has
+    `lmrob`'s own answer, which is not meant to agree.
     """
 
     title: str
     better: bool = False
     notes: list[str] = field(default_factory=list)
     rows: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    beside: pd.DataFrame | None = None
 
     def compare(
         self, quantity: str, ours: ArrayLike, theirs: ArrayLike, source: str,
@@ -78,6 +80,8 @@ class Report:
         formats = {"ours": "{:.8g}".format, "R": "{:.8g}".format, "difference": "{:.0e}".format}
         notes = [textwrap.fill(note, 100) for note in dict.fromkeys(self.notes)]
         table = self.table.to_string(formatters=formats)
+        if self.beside is not None:
+            table += f"\nlmrob does not adapt. Its own answer:\n{self.beside.to_string()}"
         return "\n".join([self.title, table, *notes, f"Verdict: {self.verdict}"])
 
     __repr__ = __str__

@@ -3,7 +3,8 @@ gm_fit <- function(x, y, norm, v, start, steps, schweppe, fallback_scale) {
   norm <- norm_functions(norm)
   r <- drop(y - x %*% start)
   s <- mad(r, constant = 1.483)
-  if (s < 1e-6 * fallback_scale) s <- fallback_scale
+  by_scale <- if (s >= 1e-6 * fallback_scale) mad_terms(r - median(r), s)
+  if (is.null(by_scale)) s <- fallback_scale
   standardised <- function(beta) drop(y - x %*% beta) / s / (if (schweppe) v else 1)
   beta <- start
   whitening <- solve(qr.R(qr(x * sqrt(v), tol = 0)))
@@ -22,11 +23,12 @@ gm_fit <- function(x, y, norm, v, start, steps, schweppe, fallback_scale) {
     at_our_scale <- function(t, deriv = 0) norm$weight(t * sum(abs(u)) / sum(abs(t)))
     coef(MASS::rlm(x, y, weights = v, wt.method = "case", psi = at_our_scale, init = beta, maxit = 1))
   }
-  list(
+  c(by_scale, list(
+    u = drop(y - x %*% beta) / s,
     coefficients = beta, scale = s, objective = sum(v * norm$rho(u) * (if (schweppe) v else 1)),
     weights = norm$weight(u) * (if (schweppe) 1 else v), psi = v * u * norm$weight(u),
     slope = norm$slope(u) * (if (schweppe) 1 else v), rlm = in_rlm
-  )
+  ))
 }
 
 leverage_weights <- function(x, center, scatter) {

@@ -25,7 +25,13 @@ derived <- function(x, y, kept, new) {
 
 # S and MM by robustbase, with a large search and tight tolerances.
 # Given a start, R skips its search: it finds the start's scale and reweights from it.
-lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, start) {
+# `adapt` has the response, the rows that are not far, and where the residuals may be wider.
+lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, start, adapt = NULL) {
+  near <- if (is.null(adapt)) rep(TRUE, length(y)) else adapt$near > 0
+  x <- x[near, , drop = FALSE]
+  y <- y[near]
+  n <- nrow(x)
+  p <- ncol(x)
   control <- robustbase::lmrob.control(
     psi = family, bb = breakdown,
     nResample = subsets, best.r.s = 10, k.max = 20000, max.it = 20000, maxit.scale = 5000,
@@ -34,53 +40,85 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, widening, subsets, star
   )
   control$tuning.chi <- chi
   control$tuning.psi <- if (is.null(psi)) chi else psi
+  resolution <- 1e-9 * max(mad(y), median(abs(y)))
   scale_at <- function(beta) {
     r <- drop(y - x %*% beta)
-    apart <- abs(r)[abs(r) > 1e-9 * max(mad(y), median(abs(y)))]
-    if (length(apart) < breakdown * (nrow(x) - ncol(x))) {
+    apart <- abs(r)[abs(r) > resolution]
+    if (length(apart) < breakdown * (n - p)) {
       return(0)
     }
     # With just that many rows off the plane, every small scale is a root. Take the largest.
-    if (length(apart) == breakdown * (nrow(x) - ncol(x)) && family == "bisquare") {
+    if (length(apart) == breakdown * (n - p) && family == "bisquare") {
       return(min(apart) / chi)
     }
     # lmrob.S starts from the median residual, and stays there if that is 0.
-    if (2 * length(apart) <= nrow(x)) {
-      excess <- function(s) sum(robustbase::Mchi(apart / exp(s), chi, family)) - breakdown * (nrow(x) - ncol(x))
+    if (2 * length(apart) <= n) {
+      excess <- function(s) sum(robustbase::Mchi(apart / exp(s), chi, family)) - breakdown * (n - p)
       return(exp(uniroot(excess, log(range(apart)) + c(-10, 10), tol = 1e-13)$root))
     }
     robustbase::lmrob.S(x, r, control, only.scale = TRUE)
   }
-  descend <- function(beta, scale, tuning) {
+  descend <- function(beta, scale, tuning, widths = 1) {
     control$tuning.psi <- tuning
-    robustbase::lmrob..M..fit(x, y, beta, scale, control, method = "M")$coefficients
+    robustbase::lmrob..M..fit(x / widths, y / widths, beta, scale, control, method = "M")$coefficients
   }
   s_beta <- if (is.null(start)) robustbase::lmrob.S(x, y, control)$coefficients else start
   scale <- scale_at(s_beta)
   # An S-estimate that gives no weight to any row off its plane is an exact fit too.
-  flat <- is.null(psi) && !is.null(start) && sum(abs(y - x %*% start) > 1e-9 * scale) <= breakdown * (nrow(x) - ncol(x))
-  if (scale == 0 || flat) {
-    return(list(coefficients = s_beta, scale = 0, objective = 0))
+  flat <- is.null(psi) && !is.null(start) && sum(abs(y - x %*% start) > 1e-9 * scale) <= breakdown * (n - p)
+  if (scale > 0 && !flat) {
+    s_beta <- descend(s_beta, scale, chi)
+    scale <- scale_at(s_beta)
   }
-  s_beta <- descend(s_beta, scale, chi)
-  scale <- scale_at(s_beta)
+  s_scale <- scale <- if (flat) 0 else scale
+  s_resid <- drop(y - x %*% s_beta)
+  loss <- list(
+    chi = function(v) robustbase::Mchi(v, chi, family), share = breakdown * (1 - p / n),
+    slope = function(v) v * robustbase::Mchi(v, chi, family, deriv = 1)
+  )
+  by_scale <- if (!is.null(adapt)) untied_scale(s_resid, adapt$response[near], scale, resolution, loss)
+  if (!is.null(by_scale)) {
+    scale <- exp(by_scale$coefs)
+  } else if (scale == 0) {
+    return(list(coefficients = s_beta, scale = 0, objective = 0))
+  } else {
+    by_scale <- list(chi = loss$chi(s_resid / scale) - loss$share, chi_slope = loss$slope(s_resid / scale))
+  }
+  few_rows <- if (is.null(adapt)) 1 else max(2 * p / (n - p), 1)
+  scale <- scale * few_rows
+  widening <- if (small_sample) max(sqrt(n / (n - p)) / few_rows, 1) else 1
   beta <- if (is.null(psi)) s_beta else descend(s_beta, scale * widening, psi)
+  widths <- rep(1, n)
+  if (!is.null(adapt$places)) {
+    by_scale <- row_scales(drop(y - x %*% beta) / scale, adapt$places, loss)
+    widths <- by_scale$widths
+    beta <- descend(beta, scale * widening, psi, widths)
+  }
 
-  r <- drop(y - x %*% beta)
+  r <- drop(y - x %*% beta) / widths
   u <- r / (scale * widening)
   tuning <- control$tuning.psi
   fit <- list(
-    residuals = r / widening, scale = scale, control = control, x = x, qr = qr(x),
-    init.S = list(residuals = drop(y - x %*% s_beta))
+    residuals = r, scale = scale, control = control, x = x, qr = qr(x), init.S = list(residuals = s_resid)
   )
-  list(
-    coefficients = beta, scale = scale, objective = scale,
+  is_plain <- widening == 1 && scale == s_scale && all(near) && all(widths == 1)
+  by_row <- c(by_scale[intersect(names(by_scale), c("chi", "chi_slope", "basis", "effect"))], list(
+    u = r / scale, shrink = 1 / widths,
     weights = robustbase::Mwgt(u, tuning, family),
     psi = widening * robustbase::Mpsi(u, tuning, family),
-    slope = robustbase::Mpsi(u, tuning, family, deriv = 1),
-    lmrob = if (widening == 1) tryCatch(robustbase:::.vcov.avar1(fit, x)[, ], error = as_warning),
-    breakdown = normal_mean(function(z) robustbase::Mchi(z, chi, family)),
+    slope = robustbase::Mpsi(u, tuning, family, deriv = 1)
+  ))
+  # Far rows take no part in anything.
+  on_all_rows <- function(values) {
+    whole <- matrix(0, length(near), NCOL(values))
+    whole[near, ] <- values
+    if (is.matrix(values)) whole else drop(whole)
+  }
+  c(lapply(by_row, on_all_rows), list(
+    coefficients = beta, scale = scale, objective = s_scale,
+    lmrob = if (is_plain) tryCatch(robustbase:::.vcov.avar1(fit, x)[, ], error = as_warning),
+    breakdown = normal_mean(loss$chi),
     efficiency = normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
       normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)
-  )
+  ))
 }

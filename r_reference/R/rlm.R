@@ -22,7 +22,7 @@ norm_functions <- function(norm) {
 m_record <- function(x, y, beta, scale, norm) {
   u <- drop(y - x %*% beta) / scale
   list(
-    coefficients = beta, scale = scale, objective = sum(norm$rho(u)),
+    coefficients = beta, scale = scale, objective = sum(norm$rho(u)), u = u,
     weights = norm$weight(u), psi = u * norm$weight(u), slope = norm$slope(u)
   )
 }
@@ -47,14 +47,23 @@ rlm_fit <- function(x, y, norm, k2, start) {
     return(list(coefficients = plane$coefficients, scale = 0, objective = 0))
   }
   if (is.null(k2)) {
-    return(m_record(x, y, coef(fit), fit$s / ratio, norm))
+    return(c(m_record(x, y, coef(fit), fit$s / ratio, norm), mad_terms(resid(fit), fit$s / ratio)))
   }
   # rlm watches only the residuals, and may stop while this scale is still moving.
   total <- (nrow(x) - ncol(x)) * (pchisq(k2^2, 3) + k2^2 * 2 * pnorm(-k2))
   proposal_2 <- function(r) {
     exp(uniroot(function(t) sum(pmin(r^2 / exp(2 * t), k2^2)) - total, log(fit$s) + c(-9, 9), tol = 1e-14)$root)
   }
-  reweighted_fit(x, y, norm, proposal_2, coef(fit))
+  fit <- reweighted_fit(x, y, norm, proposal_2, coef(fit))
+  c(fit, list(chi = pmin(fit$u^2, k2^2) - total / nrow(x), chi_slope = 2 * fit$u^2 * (abs(fit$u) < k2)))
+}
+
+# The M-estimate with the bisquare M-scale, whose chi has the mean `share`.
+bisquare_fit <- function(x, y, norm, tuning, share, start) {
+  chi <- function(v, ...) robustbase::Mchi(v, tuning, "bisquare", ...)
+  m_scale <- function(r) exp(uniroot(function(t) mean(chi(r / exp(t))) - share, log(mad(r, 0)) + c(-9, 9), tol = 1e-14)$root)
+  fit <- reweighted_fit(x, y, norm, m_scale, start)
+  c(fit, list(chi = chi(fit$u) - share, chi_slope = fit$u * chi(fit$u, deriv = 1)))
 }
 
 # MASS has no fixed scale and no other estimator of it. `scale` is a number, or a function.

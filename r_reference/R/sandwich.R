@@ -1,6 +1,11 @@
 # The covariances that R has no function for, from their equations.
-# Rows have the score psi, its derivative slope, and the weight w.
-sandwich <- function(x, psi, slope, w, scale, type, kwds) {
+# `rows` has each row's score psi, its derivative slope and its weight. Where the scale was
+# estimated, it also has the row's u and its term chi in the scale's equation.
+sandwich <- function(x, rows, scale, type, kwds) {
+  psi <- rows[["psi"]]
+  slope <- rows[["slope"]]
+  w <- rows[["weights"]]
+  if (!is.null(rows[["shrink"]])) x <- x * rows[["shrink"]]
   n <- nrow(x)
   p <- ncol(x)
   gram <- function(v) crossprod(x, v * x)
@@ -14,12 +19,14 @@ sandwich <- function(x, psi, slope, w, scale, type, kwds) {
   h <- pmin(w * rowSums((x %*% root)^2), 1)
   variance <- sum(psi^2) / (n - p)
   pooled <- w^2 * variance / min(max(mean(slope), 0.2), 1)^(2 * h)
-  deleted <- function(power) ifelse(h < 1 - 1e-8, psi^2 / (1 - h)^power, pooled)
   k <- 1 + p / n * mean((slope - mean(slope))^2) / mean(slope)^2
   if (type == "H1") {
     return(list(cov = (scale * k / mean(slope))^2 * variance * solve(crossprod(x))))
   }
-  scores <- psi * x
+  through_scale <- scale_effects(x, rows)
+  scores <- psi * x - through_scale
+  corrected <- function(factor, lent = 0) crossprod(sqrt(factor) * psi * x - through_scale) + gram(lent * pooled)
+  deleted <- function(power) corrected(ifelse(h < 1 - 1e-8, (1 - h)^-power, 0), h >= 1 - 1e-8)
   clustered <- function(g) {
     count <- length(unique(g))
     crossprod(rowsum(scores, g)) * if (kwds$correct) count / (count - 1) * (n - 1) / (n - p) else 1
@@ -32,11 +39,11 @@ sandwich <- function(x, psi, slope, w, scale, type, kwds) {
   meat <- switch(type,
     cluster = if (ncol(g) == 1) clustered(g[, 1]) else clustered(g[, 1]) + clustered(g[, 2]) - clustered(paste(g[, 1], g[, 2])),
     HAC = Reduce(`+`, lapply(seq_along(kwds$window) - 1, lagged)) * if (kwds$correct) n / (n - p) else 1,
-    HC0 = gram(psi^2),
-    HC1 = gram(psi^2) * n / (n - p),
-    HC2 = gram(deleted(1)),
-    HC3 = gram(deleted(2)),
-    HC4 = gram((1 - h) * psi^2 / (1 - pmin(h, 0.9))^pmin(4, n * h / p) + h * pooled),
+    HC0 = corrected(1),
+    HC1 = corrected(n / (n - p)),
+    HC2 = deleted(1),
+    HC3 = deleted(2),
+    HC4 = corrected((1 - h) / (1 - pmin(h, 0.9))^pmin(4, n * h / p), h),
     H2 = k * variance / mean(slope) * gram(slope),
     H3 = variance / k * crossprod(x)
   )
@@ -44,4 +51,24 @@ sandwich <- function(x, psi, slope, w, scale, type, kwds) {
   spectrum <- eigen(t(root) %*% meat %*% root, symmetric = TRUE)
   half <- bread %*% solve(t(root), spectrum$vectors, tol = 0) %*% diag(sqrt(pmax(spectrum$values, 0)), p)
   list(cov = tcrossprod(half))
+}
+
+# What each row adds to the fit's equations by moving the scale, or the rows' own scales.
+scale_effects <- function(x, rows) {
+  if (is.null(rows[["chi"]]) || sum(rows$chi_slope) == 0) {
+    return(0 * x)
+  }
+  pull <- rows$u * rows$slope
+  if (is.null(rows$basis)) {
+    return(outer(rows[["chi"]], colSums(pull * x)) / sum(rows$chi_slope))
+  }
+  effect <- if (is.null(rows$effect)) rows$basis else rows$effect
+  slopes <- crossprod(rows$basis, rows$chi_slope * rows$basis)
+  (rows[["chi"]] * rows$basis) %*% MASS::ginv(slopes, 1e-15) %*% crossprod((pull + rows$psi) * effect, x)
+}
+
+# The MAD's chi is a step, smoothed to a ramp in log(size) within a factor of 1.25.
+mad_terms <- function(r, scale) {
+  logs <- log(abs(r) / (qnorm(0.75) * scale)) / log(1.25)
+  list(chi = pmin(pmax(logs, -1), 1) / 2, chi_slope = (abs(logs) < 1) / (2 * log(1.25)))
 }

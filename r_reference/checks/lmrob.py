@@ -3,11 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from r_reference import session
 from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
 from r_reference.report import Report
 from sm_robust import RLMResults, methods
+from sm_robust.adaptation import far_rows, spread
 
 
 def check_lmrob(fit: RLMResults) -> Report:
@@ -25,16 +28,53 @@ def check_lmrob(fit: RLMResults) -> Report:
         "chi": chi["tuning"],
         "psi": in_r(method.fitted_norm)["tuning"] if is_mm else None,
         "breakdown": method.breakdown,
-        "widening": np.sqrt(n / (n - p)) if is_mm and method.small_sample else 1.0,
+        "small_sample": is_mm and method.small_sample,
         "subsets": int(np.clip(2e8 / (n * p * p), 100, 3000)),
     }
+    if fit.adaptations:
+        _add_plain(comparison, options)
+    options["adapt"] = _places(fit) if method.adapts else None
     start = comparison.start_params()
     answer = comparison.searched(
         lambda start: comparison.ask("lmrob_fit", start=start, **options), start
     )
-    report = comparison.finish(answer)
+    report = comparison.finish(answer, "lmrob.S, adapted in R" if fit.adaptations else None)
     for name, ours in (("breakdown", method.breakdown), ("efficiency", method.efficiency_at(n, p))):
         if name in answer:
             # Tuning constants have six digits.
             report.compare(name, ours, answer[name], "Mchi, Mpsi", tolerance=2e-5)
     return report
+
+
+def _places(fit: RLMResults) -> dict[str, Any]:
+    """R finds ties and few rows itself. It is told where the far and the wider rows are."""
+    problem, details = fit.model.problem, fit.details
+    near = np.ones(problem.n, bool) & far_rows.is_near(problem, details.gaps)
+    told: dict[str, Any] = {"near": near, "response": problem.endog}
+    if model := details.scale_model:
+        rows = problem.subset(lambda _: near)
+        levels = model.basis(rows.exog, rows.var_weights)[1 : 1 + len(model.levels)]
+        told["places"] = {
+            "count": 1 + 4 * rows.varied.sum() + sum(len(f.labels) for f in rows.factors),
+            "levels": {str(k): level for k, level in enumerate(levels)},
+            "regressors": {str(end.place): rows.regressors[end.place] for end in model.ends},
+        }
+        if model.by_weight:
+            told["places"] |= {"weights": rows.var_weights, "heavy": rows.ones**2 > spread.HEAVY}
+    return told
+
+
+def _add_plain(comparison: RegressionCheck, options: dict[str, Any]) -> None:
+    fit, report = comparison.fit, comparison.report
+    report.notes.append(
+        f"The fit adapted ({', '.join(fit.adaptations)}). R worked out the scales, at the places "
+        "and without the far rows that the summary names."
+    )
+    try:
+        plain = comparison.ask("lmrob_fit", start=None, **options)
+    except session.RError as error:
+        report.notes.append(f"lmrob itself failed: {error}")
+        return
+    ours = [*fit.params[comparison.kept], fit.scale]
+    theirs = [*comparison.params(plain), plain["scale"].item() * comparison.y_unit]
+    report.beside = pd.DataFrame({"ours": ours, "lmrob": theirs}, [*comparison.names, "(scale)"])

@@ -8,6 +8,7 @@ from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
+from sm_robust.scale import BisquareScale
 
 
 def check_rlm(fit: RLMResults) -> Report:
@@ -23,6 +24,11 @@ def check_rlm(fit: RLMResults) -> Report:
         return comparison.finish(
             comparison.ask("rlm_fit", norm=norm, k2=constants[method.scale_name], start=start)
         )
+    if isinstance(method.scale, BisquareScale) and method.update_scale:
+        n, p = comparison.x.shape
+        rule = {"tuning": method.scale.norm.c, "share": method.scale.breakdown * (1 - p / n)}
+        answer = comparison.ask("bisquare_fit", norm=norm, start=start, **rule)
+        return comparison.finish(answer, EQUATION)
 
     scale: Any = fit.scale / comparison.y_unit
     if isinstance(method.scale, HuberScale) and method.update_scale:
