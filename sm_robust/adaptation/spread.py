@@ -89,11 +89,14 @@ def _suspect_cells(problem: Problem, u: Array, slack: float) -> list[_Cell]:
 def _totals(rows: Problem, solution: Solution, cells: list[_Cell]) -> tuple[Any, ...]:
     u = solution.sresid(rows)
     table, sums = signs.sided_squares(u, signs.WILD), np.empty((2, len(cells), 3))
+    # A level counts its wild rows, so the rest must too, or long tails would widen every level.
+    every = signs.sided_squares(u, math.inf) if cells else table
     for k, cell in enumerate(cells):
         marks = cell.rows(rows)
         sums[0, k] = signs.sided_squares(u[marks] - cell.center, math.inf).sum(axis=1)
-        sums[1, k] = table @ ~marks
-    return signs.row_totals(table), signs.column_moments(rows.regressors, table[0]), sums
+        sums[1, k] = every @ ~marks
+    moments = signs.column_moments(rows.regressors, table[0])
+    return signs.row_totals(table), signs.row_totals(every), moments, sums
 
 
 def _end_sums(rows: Problem, solution: Solution, *args: Any) -> tuple[Array]:
@@ -110,8 +113,9 @@ def find_wider(problem: Problem, solution: Solution) -> Wider | None:
     )
     z = _critical(count + 1)
     if problem.n <= SCREENED:
+        # So small a sample of a larger whole can rule nothing out.
         u = solution.sresid(problem)
-        at_ends = signs.has_wider_end(columns, varied, u, WIDE, z)
+        at_ends = problem.whole is not None or signs.has_wider_end(columns, varied, u, WIDE, z)
     else:
         rows = frame_rows(problem.n, SCREENED)
         u = solution.resid(problem)[rows] / solution.scale
@@ -124,8 +128,8 @@ def find_wider(problem: Problem, solution: Solution) -> Wider | None:
     if not (at_ends or cells):
         return None
 
-    totals, moments, sums = design.sum(_totals, solution, cells)
-    judged = [signs.lesser_side(own, rest, totals) for own, rest in zip(*sums, strict=True)]
+    totals, overall, moments, sums = design.sum(_totals, solution, cells)
+    judged = [signs.lesser_side(own, rest, overall) for own, rest in zip(*sums, strict=True)]
     by_cell = _strengths(np.reshape(judged, (-1, 2)).T, z)
     by_end = np.zeros(len(signs.ENDS) * len(columns))
     if at_ends:

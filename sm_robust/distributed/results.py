@@ -44,6 +44,12 @@ def _resid(rows: Problem, solution: Solution) -> Array:
     return rows.user_resid(solution.resid(rows), solution.beta)
 
 
+def _scales(rows: Problem, solution: Solution) -> Array:
+    model = solution.details.scale_model
+    widths = np.ones(rows.n) if model is None else model.widths(rows.exog, rows.var_weights)
+    return solution.scale * rows.resid_units * widths
+
+
 def _fitted(rows: Problem, params: Array) -> Array:
     return rows.exog @ params
 
@@ -110,6 +116,7 @@ class PartitionedResults(RLMResults):
 
     resid = cached_property(lambda self: self._lazy(ByRow(_resid, self.solution), "resid"))
     sresid = cached_property(lambda self: self._lazy(self.solution.sresid, "sresid"))
+    scales = property(lambda self: self._lazy(ByRow(_scales, self.solution), "scales"))
     weights = cached_property(lambda self: self._lazy(self.solution.weights, "weights"))
     fittedvalues = property(lambda self: self._lazy(ByRow(_fitted, self.params), "fittedvalues"))
 

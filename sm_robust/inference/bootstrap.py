@@ -18,7 +18,7 @@ from sm_robust.kernels.products import weighted_gram
 from sm_robust.kernels.random import new_stream
 from sm_robust.methods.base import Fit
 from sm_robust.progress import progress
-from sm_robust.search.sampling import regression_order
+from sm_robust.search.sampling import regression_order, settled_rng
 from sm_robust.solvers.least_squares import resampled_steps
 
 # Enough for the ends of a percentile interval, and as many refits as a user will wait for.
@@ -131,7 +131,10 @@ def refitted(
             ):
                 cut = {name: values[rows] for name, values in by_row.items()}
                 own = dataclasses.replace(method, **cut) if cut else method
-                betas.append(problem.beta(resample.params(own.solve(resample, rng).beta)))
+                own = own.for_other_rows(problem.n, resample.n)
+                # Rounding can change how much a search draws, which must not change the next rows.
+                refit = own.solve(resample, settled_rng())
+                betas.append(problem.beta(resample.params(refit.beta)))
                 bar.update()
             if len(betas) == count:
                 return (np.array(betas) - solution.beta) * np.sqrt(share)

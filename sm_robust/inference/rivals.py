@@ -35,6 +35,9 @@ class Rival:
 def in_dispute(rows: Rows, solution: Solution, k: int, side: int) -> Mask:
     """The rows that only the solution follows, or on side 1 only its k-th rival."""
     scale = solution.scale * (solution.details.rival_ratios or ())[k]
-    other = rows.residuals(solution.rivals[k]) / (scale * solution.widths(rows))
-    own = np.where(solution.weights(rows) > 0, np.abs(solution.sresid(rows)), np.inf)
-    return disputed(own, np.abs(other))[side]
+    size = np.abs(solution.sresid(rows))
+    # A row's own scale comes from the solution's residuals. So it excuses no more of a rival's
+    # residual than it does of the solution's.
+    excused = size * solution.scale * (solution.widths(rows) - 1)
+    other = (np.abs(rows.residuals(solution.rivals[k])) - excused) / scale
+    return disputed(np.where(solution.weights(rows) > 0, size, np.inf), other)[side]

@@ -40,11 +40,17 @@ def _judged(problem: Problem, fit: Fit) -> Problem:
     return problem if shrink is None else problem.shrunk(known(shrink(fit.problem)))
 
 
-def rfpe(fit: Fit, scale: float | None) -> float:
+def rfpe(fit: Fit, scales: Array | None) -> float:
+    """At the fit's own scales, or at one for each row in the user's units."""
     _require_deviance(fit)
     problem, method, solution = fit
-    scale = scale / problem.y_unit if scale else solution.scale
-    return _rfpe(problem, method.deviance(_judged(problem, fit), [solution.beta], scale))
+    if scales is None:
+        judged, scale = _judged(problem, fit), solution.scale
+    else:
+        scales = scales / problem.resid_units
+        scale = float(scales.min())
+        judged = problem.shrunk(known(scale / scales))
+    return _rfpe(problem, method.deviance(judged, [solution.beta], scale))
 
 
 def _design_effects(fit: Fit, errors: Errors, smaller: Problem, ratio: float) -> Array:

@@ -144,6 +144,10 @@ class Method(ABC):
         """The method without those of its options that belong to one design."""
         return self
 
+    def for_other_rows(self, n: int, size: int) -> "Method":
+        """The method for `size` rows, with any option that counts some of n rows in proportion."""
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         return {f.name: getattr(self, f.name) for f in fields(self)} | {"format": storage.FORMAT}
 

@@ -1,7 +1,7 @@
 """Generalised M-estimates, which also limit the pull of a row's leverage."""
 
 from abc import abstractmethod
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,6 +58,9 @@ class _GeneralisedM(Method):
     @abstractmethod
     def _terms(self, resid: Array, scale: float, v: Array) -> tuple[Array, Array, Array, Array]:
         """By row: rho, the weight, the score's slope, and the slope that a step uses."""
+
+    def for_other_rows(self, n: int, size: int) -> Method:
+        return replace(self, start=resolve(self.start).for_other_rows(n, size))
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         start = resolve(self.start).solve(problem, rng)

@@ -1,6 +1,6 @@
 """Least median of squares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -13,7 +13,7 @@ from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Method, exact_solution
 from sm_robust.search.lms import narrowest_strip
 from sm_robust.search.planes import fullest_plane
-from sm_robust.search.subset_size import checked_subset_size, trimmed_breakdown
+from sm_robust.search.subset_size import checked_subset_size, for_other_size, trimmed_breakdown
 
 CUT = 2.5  # Rousseeuw and Leroy's (1987) bound on the standardised residuals that are kept.
 EXACT = 10  # A strip within this many times the data's rounding error is an exact fit.
@@ -60,6 +60,9 @@ class LMS(Method):
 
     def efficiency_at(self, n: int, p: int) -> float:
         return 0.0
+
+    def for_other_rows(self, n: int, size: int) -> "LMS":
+        return replace(self, h=for_other_size(self.h, n, size))
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p

@@ -1,7 +1,7 @@
 """Least trimmed squares."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,7 +18,12 @@ from sm_robust.scale.corrections import lts_factor
 from sm_robust.search.funnel import Effort
 from sm_robust.search.lts import SquaresSearch, stacked
 from sm_robust.search.planes import fullest_plane
-from sm_robust.search.subset_size import checked_subset_size, subset_size, trimmed_breakdown
+from sm_robust.search.subset_size import (
+    checked_subset_size,
+    for_other_size,
+    subset_size,
+    trimmed_breakdown,
+)
 from sm_robust.solvers.least_squares import fit_subsets
 from sm_robust.solvers.windows import least_variance_window
 
@@ -79,6 +84,9 @@ class LTS(Method):
             return raw
         edge = KEPT - KEPT / truncation_factor(KEPT, 1)
         return (KEPT + edge + edge**2 * raw) / KEPT**2
+
+    def for_other_rows(self, n: int, size: int) -> "LTS":
+        return replace(self, h=for_other_size(self.h, n, size))
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p

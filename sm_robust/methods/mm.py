@@ -14,7 +14,7 @@ from sm_robust.core.problem import Problem
 from sm_robust.core.scales import ScaleModel
 from sm_robust.core.solution import Adaptation, Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Method, shrunk_scores
+from sm_robust.methods.base import Method, loss_scores, shrunk_scores
 from sm_robust.methods.s import S
 from sm_robust.norms import efficiency, tuned
 from sm_robust.norms.losses import AnyLoss, loss_of
@@ -184,20 +184,38 @@ class MM(Method):
             )
             shrink = ByRow(_shrink, model)
             adaptations.append(wider.adaptation())
-            ratios = (1.0, *(solution.details.rival_ratios or ()))
-            ends = [
-                Descent(beta, scale * ratio, 0, solution.converged)
-                for beta, ratio in zip((solution.beta, *solution.rivals), ratios, strict=True)
-            ]
-            solution = self._m_steps(problem.shrunk(shrink), ends, widening)
-            scores = ByRow(shrunk_scores, solution.beta, self.loss, scale, widening, shrink)
-            solution = replace(solution, scores=scores, shrink=shrink)
+            solution = self._at_row_scales(problem, solution, shrink, widening)
         if not adaptations:
             return solution
         return replace(
             solution, objective=first.scale, start=first.beta,
             scale_scores=scale_scores or s.scale_scores(design, first.beta, first.scale),
             details=solution.details._replace(adaptations=tuple(adaptations), scale_model=model),
+        )  # fmt: skip
+
+    def _at_row_scales(
+        self, problem: Problem, plain: Solution, shrink: Column, widening: float
+    ) -> Solution:
+        """The M-step again, from a fit and from those of its rivals that are as uneven.
+
+        A cluster that captures a fit tilts it, and the tilt passes for spread. The rival that
+        rejects the cluster has none, and would be lost at those scales, so it stays as it is.
+        """
+        scale, even = plain.scale, []
+        starts = [Descent(plain.beta, scale, 0, plain.converged)]
+        for ratio, beta in zip(plain.details.rival_ratios or (), plain.rivals, strict=True):
+            scores = ByRow(loss_scores, beta, self.loss, scale * ratio, widening)
+            if spread.find_wider(problem, Solution(beta, scale * ratio, 0.0, scores)):
+                starts.append(Descent(beta, scale * ratio, 0, plain.converged))
+            else:
+                even.append((ratio, beta))
+        solution = self._m_steps(problem.shrunk(shrink), starts, widening)
+        uneven = zip(solution.details.rival_ratios or (), solution.rivals, strict=True)
+        rivals = sorted([*even, *uneven], key=lambda rival: rival[0])
+        return replace(
+            solution, shrink=shrink, rivals=tuple(beta for _, beta in rivals),
+            scores=ByRow(shrunk_scores, solution.beta, self.loss, scale, widening, shrink),
+            details=Details(tuple(ratio for ratio, _ in rivals)),
         )  # fmt: skip
 
     def _without(

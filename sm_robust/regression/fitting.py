@@ -27,6 +27,7 @@ from sm_robust.inference.vcov import Vcov, root_of
 from sm_robust.inputs.options import check_choice, listed
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit, Method
+from sm_robust.search.sampling import settled_rng
 from sm_robust.solvers.descent import Descent
 
 # From this share of rejected rows on, the summary says what they have in common.
@@ -164,8 +165,10 @@ def _covariance(
     sign, count = f"The residuals are much wider {wider}", max(REFITS, 2 * problem.p)
     size = min(problem.n, max(REFIT_ROWS, ROWS_PER_COLUMN * problem.p))
     if problem.whole is None:
+        # Like the formula that they stand for, these errors do not go on from the search's seed.
+        own = settled_rng()
         with contextlib.suppress(RareLevelError):
-            root = root_of(refitted(fit, count, [], rng, size) + unseen_errors(fit, count, rng))
+            root = root_of(refitted(fit, count, [], own, size) + unseen_errors(fit, count, own))
             note = f"{sign}, so the standard errors come from {count} refits to resampled rows."
             return Vcov("bootstrap", {"replicates": count}), root, [note]
     note = f"{sign}, so the standard errors may be far too small. Use method='mm', which adapts."

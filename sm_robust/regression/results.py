@@ -375,12 +375,23 @@ class RLMResults(stock.RLMResults):
     def rsquared_adj(self) -> float:
         return 1 - (1 - self.rsquared) * (self.nobs - self.k_constant) / self.df_resid
 
-    def rfpe(self, scale: float | None = None) -> float:
+    def rfpe(self, scale: Any = None) -> float:
         """Yohai's robust final prediction error: mean(rho) + (p / n) sum(psi^2) / sum(psi').
 
-        Lower is better. To compare models, give each the `scale` of the largest.
+        Lower is better. To compare models, give each the `scale` of the largest, or its
+        `scales`, one for each row, if it adapted to their spread.
         """
-        return selection.rfpe(self.fit, scale)
+        fit = self.fit
+        if scale is None:
+            return selection.rfpe(fit, None)
+        scales, weights = np.asarray(scale, float), self.model.var_weights
+        if scales.shape not in ((), self.resid.shape) or not np.all(
+            (scales > 0) & (scales < np.inf)
+        ):
+            raise ValueError("scale must be a positive number, or one for each row of the fit.")
+        if scales.ndim == 0:
+            scales = scales / np.sqrt(np.ones(len(self.resid)) if weights is None else weights)
+        return selection.rfpe(fit, self.sample.repeat(scales))
 
     def compare_deviance(self, restricted: "RLMResults") -> TestResult:
         """Test a nested fit by the rise in sum(rho) at this fit's scale.

@@ -30,3 +30,8 @@ def checked_subset_size(h: float | None, n: int, p: int) -> tuple[int, float]:
 def trimmed_breakdown(h: float | None, n: int, p: int) -> float:
     size = subset_size(h, n, p)[0]
     return min(n - size + 1, size - p + 1) / n
+
+
+def for_other_size(h: float | None, n: int, size: int) -> float | None:
+    """A number of n rows becomes a fraction where there are not as many."""
+    return h if h is None or h <= 1 or size == n else h / n

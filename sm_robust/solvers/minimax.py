@@ -17,6 +17,7 @@ from sm_robust.kernels.random import step_size, uniform
 from sm_robust.kernels.select import count_below, select_size, smallest_marks
 
 UNTIE = 1e-5  # Far above rounding error, and too small to reorder sizes that really differ.
+LEAST_LEAD = 1e-11  # Closer sizes tie and the first wins, so that rounding does not choose.
 LEAST_PIVOT = 1e-10  # A row with a smaller one depends on those already taken.
 MOST_EXCHANGES = 200  # For each coefficient: a guard against cycles, as a fit takes about 3.
 MOST_LOOSE = 6  # Rows that are tried on both edges of a strip. Each doubles the work.
@@ -42,7 +43,7 @@ def _untied(sizes: Array) -> Array:
 def _largest(values: Array, marks: Array) -> tuple[int, float]:
     row, largest = 0, -1.0
     for i in range(len(values)):
-        if abs(values[i]) * marks[i] > largest:
+        if abs(values[i]) * marks[i] > largest * (1 + LEAST_LEAD):
             row, largest = i, abs(values[i]) * marks[i]
     return row, largest
 
