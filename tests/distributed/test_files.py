@@ -59,20 +59,24 @@ def test_remove_data(stars):
 
 
 @pytest.mark.parametrize(
-    ("seed", "p", "weight"),
+    ("seed", "p", "weight", "adapt"),
     [
-        (29, 5, 1e6),
-        pytest.param(30, 2, 1e7, marks=known_miss("the searches end at S-scales 2e-5 apart")),
+        (29, 5, 1e6, True),
+        (29, 5, 1e6, False),
+        (30, 2, 1e7, True),
+        pytest.param(
+            30, 2, 1e7, False, marks=known_miss("the searches end at S-scales 2e-5 apart")
+        ),
     ],
 )
-def test_a_few_very_heavy_weights(seed, p, weight):
+def test_a_few_very_heavy_weights(seed, p, weight, adapt):
     rng, n = np.random.default_rng(seed), 120_000
     data = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
     formula = f"y ~ {' + '.join(data)}"
     data = data.assign(y=1 + data.sum(axis=1) + rng.normal(size=n), w=1.0)
     data.loc[rng.choice(n, 100, replace=False), "w"] = weight
     fit, expected = (
-        smr.rlm(formula, rows, var_weights="w").fit()
+        smr.rlm(formula, rows, method=smr.methods.MM(adapt=adapt), var_weights="w").fit()
         for rows in (dd.from_pandas(data, npartitions=2), data)
     )
     assert_allclose((fit.params - expected.params) / expected.bse, 0, atol=1e-4)

@@ -121,7 +121,7 @@ def test_groups_by_time_in_any_row_order():
 
 def test_exact_fits_and_gross_residuals_are_reported():
     data = grouped_data(3, 30).rename(columns={"group": "pvalue"})
-    data.loc[:19, "y"], data.loc[40, "y"] = 0.0, 1e200
+    data.loc[:19, "y"], data.loc[40, "y"] = 2 * data.x1[:20], 1e200
     with pytest.warns(ExactFitWarning, match="1 of 3"):
         fits = smr.fit_groups("y ~ x1", data, by="pvalue")
     assert fits.exact_fit.tolist() == [True, False, False]

@@ -15,11 +15,21 @@ FORMULA = "y ~ x + z + g"
 def test_beside_least_squares(stars, method):
     comparison = smr.rlm("light ~ temperature", stars, method=method).fit().compare_ls()
     ols = smf.ols("light ~ temperature", stars).fit()
-    assert_allclose(comparison.table[["LS", "LS std err"]], np.column_stack([ols.params, ols.bse]))
+    squares = smr.rlm("light ~ temperature", stars, M=smr.norms.LeastSquares()).fit(cov_type="HC4")
+    assert_allclose(comparison.table["LS"], ols.params)
+    assert_allclose(comparison.table["LS std err"], squares.bse)
     if method in ("lms", "mallows", "schweppe"):
         assert "There is no test" in str(comparison)
     else:
-        assert (comparison.test.pvalue < 0.01) == (method in ("mm", "s", "lts"))
+        # These four have a rising line, and least squares a falling one.
+        assert (comparison.test.pvalue < 0.01) == (method in ("mm", "s", "lts", "boscovich"))
+
+
+@pytest.mark.parametrize("kind", ["HC0", "HC3"])
+def test_least_squares_has_the_same_kind_of_errors(stars, kind):
+    comparison = smr.rlm("light ~ temperature", stars).fit(cov_type=kind).compare_ls()
+    ols = smf.ols("light ~ temperature", stars).fit(cov_type=kind)
+    assert_allclose(comparison.table[["LS", "LS std err"]], np.column_stack([ols.params, ols.bse]))
 
 
 def test_rsquared_reduces_to_that_of_least_squares(squares, frame):

@@ -26,6 +26,7 @@ def test_statsmodels_plots_run(frame):
     assert all(figure.axes[0].has_data() for figure in figures)
 
 
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.FarRowsWarning")
 @each_method
 def test_labels_do_not_collide(method):
     hbk = smr.datasets.load("hbk").rename(index=lambda k: f"$_{k}^$")

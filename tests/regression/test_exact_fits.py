@@ -9,6 +9,8 @@ import sm_robust as smr
 from sm_robust.exceptions import ExactFitWarning
 from tests.support import GM, HIGH_BREAKDOWN, METHODS, fit_case
 
+PLAIN = smr.methods.MM(adapt=False)
+
 
 def ratings(n, seed):
     rng = np.random.default_rng(seed)
@@ -26,18 +28,20 @@ def ratings(n, seed):
     ],
 )
 def test_exact_fits(method, name, params, rejected):
+    if (name, method) == ("tied_response", "mm"):
+        method = PLAIN
     with pytest.warns(ExactFitWarning):
         fit = fit_case(name, method)
     assert_allclose(fit.params, params, atol=1e-12)
     assert (fit.exact_fit, fit.scale, fit.n_rejected) == (True, 0, rejected)
-    assert not (fit.pvalues[fit.params == 0] < 1).any()
+    assert fit.pvalues.isna().all()
     assert "Exact fit" in str(fit.summary())
 
 
 def test_the_advice_on_ties_works():
-    with pytest.warns(ExactFitWarning, match=r"MM\(breakdown=0.33\)"):
-        fit_case("tied_response")
-    assert fit_case("tied_response", smr.methods.MM(breakdown=0.33)).scale > 0
+    with pytest.warns(ExactFitWarning, match="Use method='mm'"):
+        fit_case("tied_response", PLAIN)
+    assert fit_case("tied_response", "mm").scale > 0
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -46,7 +50,11 @@ def test_few_rows_are_no_exact_fit(method):
         with pytest.raises(ValueError, match="n = 7 for p = 5"):
             fit_case("n7_p5", method)
     else:
-        assert 0.04 < fit_case("n7_p5", method).scale < 1.5
+        assert 0.04 < fit_case("n7_p5", PLAIN if method == "mm" else method).scale < 1.5
+
+
+def test_few_rows_widen_the_default_scale():
+    assert fit_case("n7_p5").scale == pytest.approx(5 * fit_case("n7_p5", PLAIN).scale)
 
 
 @pytest.mark.filterwarnings("ignore::sm_robust.exceptions.UndeterminedLevelWarning")

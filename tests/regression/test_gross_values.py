@@ -49,6 +49,7 @@ def test_the_size_of_a_code_does_not_matter(method, code, n, seed, names):
     assert fit.params["x"] == pytest.approx(2, abs=1)
 
 
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.FarRowsWarning")
 @known_miss("with 1e20 the search ends at an objective of 4.02, and with 9999 at 3.75")
 def test_lts_ignores_the_size_of_a_code_in_both_x_and_y_of_a_row():
     data = with_factor(60, 2)

@@ -10,7 +10,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 import sm_robust as smr
 from benchmarks.recipes import leverage_data
 
-pytestmark = pytest.mark.parametrize("method", smr.methods.BY_NAME)
+pytestmark = [
+    pytest.mark.parametrize("method", smr.methods.BY_NAME),
+    # The data have bad leverage points, which some methods follow.
+    pytest.mark.filterwarnings("ignore::sm_robust.exceptions.FarRowsWarning"),
+]
 
 problems = st.builds(leverage_data, st.integers(30, 90), st.integers(2, 5), st.integers(0, 10_000))
 powers = st.integers(-100, 100).map(lambda k: 1.7 * 10.0**k)

@@ -122,7 +122,7 @@ def test_the_general_form():
     huber = smr.rlm(*ENGEL, method=Boscovich(HuberT())).fit()
     scores = np.clip(huber.sresid, -1.345, 1.345) + huber.multiplier
     assert_allclose([huber.resid.sum(), *(scores @ huber.model.exog)], 0, atol=1e-6)
-    squares = smr.rlm(*ENGEL, method=Boscovich(LeastSquares(), LeastSquares())).fit()
+    squares = smr.rlm(*ENGEL, method=Boscovich(LeastSquares(), LeastSquares())).fit(cov_type="iid")
     ols = sm.OLS(huber.model.endog, huber.model.exog).fit()
     assert_allclose([*squares.params, *squares.bse], [*ols.params, *ols.bse], rtol=0.005)
     clipped = smr.rlm(*ENGEL, method=Boscovich(constraint=HuberT())).fit()

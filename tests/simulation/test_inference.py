@@ -7,7 +7,6 @@ import pytest
 import sm_robust as smr
 from benchmarks import inference_quality as quality
 from benchmarks.inference_quality import alarm, rate
-from tests.support import known_miss
 
 pytestmark = pytest.mark.simulation
 
@@ -44,19 +43,11 @@ def test_few_rows_for_each_column_raise_few_alarms():
     assert np.mean([len(smr.covariance.hybrid(table).outliers()) > 0 for table in sets]) < 0.17
 
 
-@known_miss("11 of these 100 clean sets raise an alarm at a nominal 5%")
 @pytest.mark.filterwarnings("ignore::sm_robust.exceptions.ModelWarning")
 def test_false_alarms_hold_their_level_with_few_rows_for_each_column():
     assert np.mean([len(fit.outliers()) > 0 for fit in quality.clean_fits(30, 20, 100)]) <= 0.08
 
 
-@pytest.mark.parametrize(
-    ("n", "p", "samples"),
-    [
-        pytest.param(50, 5, 1000, marks=known_miss("it rejects 1.9% at a nominal 5%")),
-        pytest.param(50, 10, 300, marks=known_miss("it rejects 0.5% at a nominal 5%")),
-        (200, 5, 1000),
-    ],
-)
+@pytest.mark.parametrize(("n", "p", "samples"), [(50, 5, 1000), (50, 10, 300), (200, 5, 1000)])
 def test_compare_ls_rejects_at_least_half_as_often_as_its_level(n, p, samples):
     assert rate(lambda fit: fit.compare_ls().test.pvalue < 0.05, n, p, samples) >= 0.025
