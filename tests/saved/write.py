@@ -1,4 +1,4 @@
-"""How the files `format*-others` were written, each at a commit that had that format."""
+"""How the stored files were written, each at a commit that had that format."""
 
 import gzip
 import json
@@ -11,6 +11,30 @@ import numpy as np
 import pandas as pd
 
 import sm_robust as smr
+from sm_robust.storage import FORMAT
+
+FORMULA = "y ~ center(x) + np.log(z) + g"
+
+
+def dated():
+    k = np.arange(60)
+    frame = pd.DataFrame({"x": np.sin(k), "z": 1 + k % 7, "g": np.resize(list("abc"), 60)})
+    frame["y"] = frame.x + np.cos(k * k) + 20 * (k < 4)
+    frame.loc[9, "x"] = np.nan
+    return frame.assign(w=1 + k % 2).set_axis(pd.date_range("2020", periods=60, name="day"))
+
+
+def dated_fits():
+    return {
+        name: smr.rlm(FORMULA, dated(), method=name, var_weights="w").fit()
+        for name in ("mm", "s", "m", "lts", "l1")
+    }
+
+
+def dated_facts(fit):
+    names = ("params", "bse", "pvalues", "scale", "objective", "resid", "weights")
+    values = {name: getattr(fit, name) for name in names} | {"predict": fit.predict(dated()[:5])}
+    return {name: np.ravel(value).tolist() for name, value in values.items()}
 
 
 def data():
@@ -28,6 +52,18 @@ def two_lines():
     return pd.DataFrame(
         {"x": np.where(k < 30, 10 + x / 10, x), "y": np.where(k < 30, 15 + y / 10, y)}
     )
+
+
+def unkind():
+    """For each adaptation, data that call for it."""
+    frame, k = data().reset_index(drop=True), np.arange(90)
+    noise = np.cos(k * k)
+    return {
+        "spread": frame.assign(y=frame.y + 12 * noise * (frame.g == "c")),
+        "ties": frame.assign(y=(frame.y + 5) * (k % 5 > 2)),
+        "far rows": frame.assign(x=frame.x.mask(k % 11 == 0, 9999), y=frame.x / 5 + noise),
+        "few rows": frame[10:20],
+    }
 
 
 def results():
@@ -67,6 +103,13 @@ def results():
     )
     made["fit bare"] = smr.rlm("y ~ x + g", frame).fit()
     made["fit bare"].remove_data()
+    made |= {f"adapted {kind}": smr.rlm("y ~ x + g", rows).fit() for kind, rows in unkind().items()}
+    parts = pd.concat([rows.assign(part=k) for k, rows in enumerate(unkind().values())])
+    made["groups adapted"] = smr.fit_groups("y ~ x + g", parts.reset_index(drop=True), "part")
+    made["fit plain"] = smr.rlm(
+        "y ~ x + g", unkind()["spread"], method=methods.MM(adapt=False)
+    ).fit()
+    made["fit refitted"] = smr.rlm("y ~ x + g", unkind()["spread"], method="s").fit()
     made["groups seen"].outliers()
     _ = made["covariance mcd"].distances, made["influence"].cooks_distance
     return made
@@ -87,6 +130,11 @@ def facts(name, result):
         values = [result.predict(x if name == kind else x.to_numpy()), result.result_.bse]
     elif kind == "robust":
         values = [result.mahalanobis(frame[["x", "u", "y"]]), result.result_.distances]
+    elif kind == "adapted":
+        assert name == f"adapted {', '.join(result.adaptations)}"
+        values = [result.params, result.bse, result.scales, result.weights, result.objective]
+        values += [result.get_prediction(frame).summary_frame(), result.outlier_table().pvalue]
+        values += [result.get_influence().dfbeta, *(rival.params for rival in result.rivals)]
     elif kind == "fit":
         values = [result.params, result.bse, result.scale, result.objective, result.rsquared]
         values += [result.predict(frame), result.n_rejected]
@@ -114,6 +162,12 @@ if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, made = Path(sys.argv[1]), results()
     stored = {name: pickle.dumps(result) for name, result in made.items()}
-    (folder / "format1-others.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored)))
+    (folder / f"format{FORMAT}-others.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored)))
     figures = {name: facts(name, result) for name, result in made.items()}
-    (folder / "format1-others.json.gz").write_bytes(gzip.compress(json.dumps(figures).encode()))
+    (folder / f"format{FORMAT}-others.json.gz").write_bytes(
+        gzip.compress(json.dumps(figures).encode())
+    )
+    fits = dated_fits()
+    (folder / f"format{FORMAT}.pickle.gz").write_bytes(gzip.compress(pickle.dumps(fits)))
+    figures = {name: dated_facts(fit) for name, fit in fits.items()}
+    (folder / f"format{FORMAT}.json").write_text(json.dumps(figures))

@@ -9,39 +9,24 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
 from sm_robust import storage
 from tests.saved import write
 
 SAVED = Path(__file__).parent.parent / "saved"
-FORMULA = "y ~ center(x) + np.log(z) + g"
+FORMATS = range(1, storage.FORMAT + 1)
 
 
-def data():
-    k = np.arange(60)
-    frame = pd.DataFrame({"x": np.sin(k), "z": 1 + k % 7, "g": np.resize(list("abc"), 60)})
-    frame["y"] = frame.x + np.cos(k * k) + 20 * (k < 4)
-    frame.loc[9, "x"] = np.nan
-    return frame.assign(w=1 + k % 2).set_axis(pd.date_range("2020", periods=60, name="day"))
-
-
-def facts(fit):
-    names = ("params", "bse", "pvalues", "scale", "objective", "resid", "weights")
-    values = {name: getattr(fit, name) for name in names} | {"predict": fit.predict(data()[:5])}
-    return {name: np.ravel(value).tolist() for name, value in values.items()}
-
-
-@pytest.mark.parametrize("number", [1])
+@pytest.mark.parametrize("number", FORMATS)
 def test_stored_fits_open_whole(number):
     fits = pickle.loads(gzip.decompress((SAVED / f"format{number}.pickle.gz").read_bytes()))
     for name, expected in json.loads((SAVED / f"format{number}.json").read_text()).items():
         fit = fits[name]
-        for fact, values in facts(fit).items():
+        for fact, values in write.dated_facts(fit).items():
             np.testing.assert_allclose(values, expected[fact], rtol=1e-9, atol=1e-12)
-        assert list(fit.resid.index) == list(data().dropna().index)
-        assert set(data().index[:4]) <= set(fit.outliers().index)
+        assert list(fit.resid.index) == list(write.dated().dropna().index)
+        assert set(write.dated().index[:4]) <= set(fit.outliers().index)
         assert "np.log(z)" in str(fit.summary())
 
 
@@ -58,7 +43,9 @@ def stored_results(number):
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize(("name", "stored", "expected"), stored_results(1))
+@pytest.mark.parametrize(
+    ("name", "stored", "expected"), [case for k in FORMATS for case in stored_results(k)]
+)
 def test_every_kind_of_result_opens_whole_and_can_be_saved_again(name, stored, expected):
     result = pickle.loads(stored)
     for opened in (result, pickle.loads(pickle.dumps(result))):
@@ -66,7 +53,8 @@ def test_every_kind_of_result_opens_whole_and_can_be_saved_again(name, stored, e
             np.testing.assert_allclose(values, figures, rtol=1e-7, atol=1e-9)
 
 
-def test_a_new_process_opens_them_without_an_import():
+@pytest.mark.parametrize("number", FORMATS)
+def test_a_new_process_opens_them_without_an_import(number):
     code = (
         "import gzip, pickle, sys\n"
         "stored = pickle.load(gzip.open(sys.argv[1]))\n"
@@ -76,7 +64,7 @@ def test_a_new_process_opens_them_without_an_import():
         sys.executable,
         "-c",
         code,
-        SAVED / "format1-others.pickle.gz",
+        SAVED / f"format{number}-others.pickle.gz",
         "influence",
         "groups",
     ]
@@ -88,7 +76,8 @@ def test_a_new_process_opens_them_without_an_import():
 def test_results_name_only_public_classes_and_refuse_a_later_format(monkeypatch):
     public = {"sm_robust.groups", "sm_robust.covariance", "sm_robust.sklearn", "sm_robust.methods"}
     results = write.results()
-    for name in ("groups", "groups l1", "covariance mcd", "regressor", "robust covariance"):
+    names = ("groups", "groups l1", "covariance mcd", "regressor", "robust covariance")
+    for name in (*names, *(name for name in results if "adapted" in name)):
         words = {word for _, word, _ in pickletools.genops(pickle.dumps(results[name]))}
         assert {w for w in words if str(w).startswith(("sm_robust.", "pandas", "patsy"))} <= public
         with monkeypatch.context() as patch:
