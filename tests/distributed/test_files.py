@@ -11,7 +11,6 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 
 import sm_robust as smr
 from benchmarks.recipes import grouped_data
-from tests.support import known_miss
 
 FORMULA = "y ~ x1 + x2"
 
@@ -58,17 +57,8 @@ def test_remove_data(stars):
         assert result._results.resid is None
 
 
-@pytest.mark.parametrize(
-    ("seed", "p", "weight", "adapt"),
-    [
-        (29, 5, 1e6, True),
-        (29, 5, 1e6, False),
-        (30, 2, 1e7, True),
-        pytest.param(
-            30, 2, 1e7, False, marks=known_miss("the searches end at S-scales 2e-5 apart")
-        ),
-    ],
-)
+@pytest.mark.parametrize("adapt", [True, False])
+@pytest.mark.parametrize(("seed", "p", "weight"), [(29, 5, 1e6), (30, 2, 1e7)])
 def test_a_few_very_heavy_weights(seed, p, weight, adapt):
     rng, n = np.random.default_rng(seed), 120_000
     data = pd.DataFrame(rng.normal(size=(n, p))).add_prefix("x")
