@@ -128,6 +128,10 @@ class RegressionCheck:
         if self._counts_cut_values():
             ours = self.objective(solve(self.for_r(start)))
         gaps = np.abs(self.params(answer) - self.fit.params[self.kept])
+        if "start" in answer:
+            # Two S-fits may tie and lead to one M-step, and yet give other errors.
+            starts = self.params({"coefficients": answer["start"]}), np.asarray(start)[self.kept]
+            gaps = np.maximum(gaps, np.abs(starts[0] - starts[1]))
         tied = abs(ours - theirs) <= tie * theirs
         if tied and (gaps > 1e-5 * self.natural).any():
             self.report.notes.append("R's search ended at another minimum that is as low.")

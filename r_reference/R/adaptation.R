@@ -45,7 +45,7 @@ strength <- function(own, rest, all, z) {
 row_scales <- function(u, places, loss) {
   inside <- abs(u) < 14
   z <- -qnorm(sqrt(0.012 / places$count))
-  of_level <- function(rows) strength(u[rows] - median(u[rows]), u[inside & !rows], u[inside], z)
+  of_level <- function(rows) strength(u[rows] - median(u[rows]), u[!rows], u, z)
   levels <- matrix(as.numeric(unlist(places$levels)), length(u))
   strengths <- vapply(places$levels, function(level) of_level(level > 0), 0)
   trends <- matrix(0, length(u), 0)

@@ -115,7 +115,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
     if (is.matrix(values)) whole else drop(whole)
   }
   c(lapply(by_row, on_all_rows), list(
-    coefficients = beta, scale = scale, objective = s_scale,
+    coefficients = beta, start = s_beta, scale = scale, objective = s_scale,
     lmrob = if (is_plain) tryCatch(robustbase:::.vcov.avar1(fit, x)[, ], error = as_warning),
     breakdown = normal_mean(loss$chi),
     efficiency = normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /

@@ -55,15 +55,16 @@ sandwich <- function(x, rows, scale, type, kwds) {
 
 # What each row adds to the fit's equations by moving the scale, or the rows' own scales.
 scale_effects <- function(x, rows) {
-  if (is.null(rows[["chi"]]) || sum(rows$chi_slope) == 0) {
+  if (is.null(rows[["chi"]])) {
     return(0 * x)
   }
   pull <- rows$u * rows$slope
   if (is.null(rows$basis)) {
-    return(outer(rows[["chi"]], colSums(pull * x)) / sum(rows$chi_slope))
+    return(outer(rows[["chi"]], colSums(pull * x)) / max(sum(rows$chi_slope), sqrt(sum(rows[["chi"]]^2))))
   }
   effect <- if (is.null(rows$effect)) rows$basis else rows$effect
   slopes <- crossprod(rows$basis, rows$chi_slope * rows$basis)
+  diag(slopes) <- pmax(diag(slopes), sqrt(colSums((rows[["chi"]] * rows$basis)^2)))
   (rows[["chi"]] * rows$basis) %*% MASS::ginv(slopes, 1e-15) %*% crossprod((pull + rows$psi) * effect, x)
 }
 

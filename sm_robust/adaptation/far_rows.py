@@ -20,6 +20,10 @@ from sm_robust.kernels.threads import map_blocks
 # A gap counts from this many times the span below it. A sample is let off with the second.
 WIDE_GAP, SAMPLE_GAP = 3.0, 2.0
 
+# Among a dozen rows or fewer, a gap must be wider still. One of g times the span of k spacings
+# has the chance g^-k, and must be as rare as one in so many.
+ODDS = 1000.0
+
 # Far rows decide a slope if the other rows put them over this many standard errors away.
 DECISIVE = 2.5
 
@@ -89,9 +93,11 @@ def _gaps(problem: Problem, j: int, side: int) -> Iterator[Gap]:
     values = np.sort(side * problem.exog[:, j])
     origin, upper = values[int(signs.BULK * len(values))], values[len(values) // 2 :]
 
+    least = max(WIDE_GAP, ODDS ** (1 / max((1 - signs.BULK) * problem.design.n - 2, 1.0)))
+
     def edges(ordered: Array) -> Array:
         spans = ordered[:-1] - np.where(ordered[:-1] > origin, origin, values[0])
-        return ordered[:-1][(spans > 0) & (np.diff(ordered) / WIDE_GAP > spans)]
+        return ordered[:-1][(spans > 0) & (np.diff(ordered) / least > spans)]
 
     found = edges(upper)
     if len(found) and problem.whole:
@@ -99,7 +105,7 @@ def _gaps(problem: Problem, j: int, side: int) -> Iterator[Gap]:
     return (Gap(j, side, side * edge) for edge in found[::-1].tolist())
 
 
-def _near_scores(rows: Problem, solution: Solution, gap: Gap) -> Scores:
+def near_scores(rows: Problem, solution: Solution, gap: Gap) -> Scores:
     (resid, *rest), near = solution.scores(rows), is_near(rows, (gap,))
     return Scores(resid, *(values * near for values in rest))
 
@@ -140,7 +146,7 @@ def _decide(
 ) -> bool:
     """The score test of the far rows' fitted value, by one Newton step without them."""
     design, gap = problem.design, far.gap
-    near = replace(solution, scores=ByRow(_near_scores, solution, gap), scale_scores=None)
+    near = replace(solution, scores=ByRow(near_scores, solution, gap), scale_scores=None)
     sandwich = Sandwich.of(design, near)
     if sandwich.solution is not near:
         # Of the rows that bear on some coefficient, the fit follows only far ones.

@@ -39,8 +39,8 @@ LEAST_WEIGHT = 1e-9
 class Curvature(NamedTuple):
     """X'WX, sum(psi' x x'), and the sums of psi^2 and of psi'.
 
-    The last two are how the fit's equations move with the scale's parameters, and how the
-    scale's own do. They are 0 for a scale that is given.
+    The last three are how the fit's equations move with the scale's parameters, how the scale's
+    own do, and the squares of their terms. They are 0 for a scale that is given.
     """
 
     weight_gram: Array
@@ -49,6 +49,7 @@ class Curvature(NamedTuple):
     slopes: float
     by_scale: Array | float = 0.0
     scale_slopes: Array | float = 0.0
+    scale_squares: Array | float = 0.0
 
 
 def curvature_sums(rows: Rows, solution: Solution, frame: Array | None = None) -> Curvature:
@@ -56,14 +57,14 @@ def curvature_sums(rows: Rows, solution: Solution, frame: Array | None = None) -
     sums = weighted_gram(x, weights), weighted_gram(x, slope), psi.dot(psi), slope.sum()
     if solution.scale_scores is None:
         return Curvature(*sums)
-    _, chi_slope, basis, effect = solution.scale_scores(rows)
+    chi, chi_slope, basis, effect = solution.scale_scores(rows)
     pull = slope * (resid if solution.shrink is None else resid * solution.shrink(rows))
     pull /= solution.scale
     if basis is None:
-        return Curvature(*sums, moments(x, pull)[:, None], chi_slope.sum())
+        return Curvature(*sums, moments(x, pull)[:, None], chi_slope.sum(), chi.dot(chi))
     # A row's scale also divides its score, which cancels only if all rows share one.
     by_scale = x @ ((basis if effect is None else effect) * (pull + psi)).T
-    return Curvature(*sums, by_scale, weighted_gram(basis, chi_slope))
+    return Curvature(*sums, by_scale, weighted_gram(basis, chi_slope), basis**2 @ chi**2)
 
 
 def _columns(rows: Rows, solution: Solution, frame: Array | None) -> Array:
@@ -143,9 +144,13 @@ class Sandwich:
     def by_scale(self) -> Array:
         """The a of the scores, whitened, with a column for each of the scale's equations."""
         by_scale, slopes = self.sums.by_scale, self.sums.scale_slopes
+        # With ties a scale's equation can be flat. Its error is still no larger than itself.
+        least = np.sqrt(self.sums.scale_squares)
         if np.ndim(slopes):
+            slopes = slopes + np.diag(np.maximum(least - np.diag(slopes), 0.0))
             return self.root.dot(by_scale).dot(np.linalg.pinv(slopes, hermitian=True))
-        return self.root.dot(by_scale) / slopes if slopes else np.zeros((len(self.root), 1))
+        slope = max(slopes, least)
+        return self.root.dot(by_scale) / slope if slope else np.zeros((len(self.root), 1))
 
     def scale_terms(self, rows: Rows) -> Array:
         """The rows' terms in the scale's equations, a line for each."""

@@ -11,6 +11,7 @@ from statsmodels.robust.norms import RobustNorm, TukeyBiweight
 from sm_robust.adaptation import far_rows, spread, ties
 from sm_robust.core.design import ByRow, Column, Design
 from sm_robust.core.problem import Problem
+from sm_robust.core.sandwich import Sandwich
 from sm_robust.core.scales import ScaleModel
 from sm_robust.core.solution import Adaptation, Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
@@ -228,9 +229,8 @@ class MM(Method):
             return replace(rest, details=details)
         shrink = ByRow(_product, near, rest.shrink)
         ratios = (*(details.rival_ratios or ()), whole.scale / rest.scale)
-        widening = self.widening(problem.design.n, problem.p)
         return replace(
-            rest, scores=ByRow(shrunk_scores, rest.beta, self.loss, rest.scale, widening, shrink),
+            rest, scores=ByRow(far_rows.near_scores, rest, far.gap),
             shrink=shrink, scale_scores=ByRow(_near_scale_scores, near, rest.scale_scores),
             details=details._replace(rival_ratios=ratios), rivals=(*rest.rivals, whole.beta),
         )  # fmt: skip
@@ -247,6 +247,9 @@ class MM(Method):
         return notes + self.start.notes(Details(searched))
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
+        if solution.details.adaptations:
+            # lmrob's formula at the rows' own scales.
+            return Sandwich.of(problem, solution).heteroscedastic(problem, 0)
         return self.start.covariance(problem, solution, cov_type)
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -149,3 +149,20 @@ def test_schweppe_claims_no_breakdown_point():
     assert "Breakdown point: not assured" in summary_text(
         fitted(samples.clean(), method="schweppe")
     )
+
+
+@pytest.mark.parametrize("n", [5, 6, 8, 10])
+def test_a_chance_gap_among_few_rows_is_left_alone(n):
+    rng = np.random.default_rng(1)
+    fits = (
+        smr.RLM(rng.normal(size=n), np.column_stack([np.ones(n), rng.normal(size=n)])).fit()
+        for _ in range(200)
+    )
+    assert sum("far rows" in fit.adaptations for fit in fits) <= 3
+
+
+def test_a_flat_scale_equation_leaves_the_errors_of_ratings_sane():
+    rng = np.random.default_rng(6)
+    data = pd.DataFrame({"x": rng.integers(1, 6, 60), "g": rng.choice(list("abc"), 60)})
+    data["y"] = (data.x * 0.5 + rng.normal(size=60)).round().clip(1, 5)
+    assert smr.rlm("y ~ x + g", data).fit().bse.max() < 1

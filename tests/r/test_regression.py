@@ -48,9 +48,9 @@ quiet = pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.Mode
     ],
 )
 def test_options(frame, method, cov_type):
-    report = r_reference.check(
-        smr.rlm("y ~ x + z + g", frame, method=method, var_weights="w").fit(cov_type=cov_type)
-    )
+    model = smr.rlm("y ~ x + z + g", frame, method=method, var_weights="w")
+    # By name, so that refits never stand in for the formula.
+    report = r_reference.check(model.fit(cov_type=cov_type or model.method.default_cov_type))
     assert report.verdict == r_reference.AGREES, report
     assert any(quantity.startswith("std err") for quantity, _ in report.table.index)
 
@@ -123,6 +123,7 @@ def test_r_confirms_ratings(method, seed):
     assert r_reference.check(smr.rlm("y ~ x + g", data, method=method).fit()).ok
 
 
+@pytest.mark.filterwarnings("ignore::sm_robust.exceptions.FarRowsWarning")
 @pytest.mark.parametrize("method", ["m", "mallows", "l1", "boscovich"])
 def test_r_confirms_a_fit_that_codes_pull(method):
     data = line_data(0)
