@@ -11,9 +11,10 @@ from sm_robust.adaptation import signs
 from sm_robust.adaptation.scale_regression import ScaleEquation
 from sm_robust.core.design import ByRow
 from sm_robust.core.problem import Problem
-from sm_robust.core.scales import End, Level, ScaleModel
+from sm_robust.core.scales import FARTHEST, End, Level, ScaleModel
 from sm_robust.core.solution import Adaptation, ScaleScores, Solution
 from sm_robust.core.standardize import frame_rows
+from sm_robust.covariance.ellipsoids import TIE_DIGITS
 from sm_robust.inputs.options import listed
 from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.norms.losses import AnyLoss
@@ -31,6 +32,9 @@ SCREENED, SLACK = 4_000, 1.3
 
 # A row's weight is heavy from this many times the median, where its error should be half.
 HEAVY = 4.0
+
+# A regressor needs this share of its variance to itself, to have a trend of its own.
+OWN_SHARE = 0.5
 
 MOST_NAMED = 4
 
@@ -134,13 +138,31 @@ def find_wider(problem: Problem, solution: Solution) -> Wider | None:
     by_end = np.zeros(len(signs.ENDS) * len(columns))
     if at_ends:
         (ends,) = design.sum(_end_sums, solution, varied, moments, totals[0])
-        by_end = _strengths(signs.judged(ends, totals), z)
+        at_end = signs.judged(ends, totals)
+        by_end = _strengths(at_end, z)
+        sizes = (at_end[0] * (by_end > 0)).reshape(len(columns), -1).max(axis=1)
+        by_end *= np.repeat(_distinct(columns, sizes), len(signs.ENDS))
     if not (by_cell.any() or by_end.any()):
         return None
     found = {cell: strength for cell, strength in zip(cells, by_cell, strict=True) if strength}
     return _described(
         problem, found, by_end.reshape(len(columns), 2, -1).max(axis=2), moments / totals[0]
     )
+
+
+def _distinct(columns: Array, sizes: Array) -> Mask:
+    """The regressors with a wider end, less those that mostly repeat wider ones, as x^2 does x.
+
+    Their trends would cancel each other, and the lesser side of each would mean nothing.
+    """
+    order = np.argsort(-sizes.round(TIE_DIGITS), kind="stable")[: np.count_nonzero(sizes)]
+    kept = sizes > 0
+    if len(order) > 1:
+        lines = np.arcsinh(columns[order].clip(-FARTHEST, FARTHEST))
+        lines -= lines.mean(axis=1, keepdims=True)
+        own = np.diag(np.linalg.qr(lines.T, mode="r")) ** 2
+        kept[order] = own > OWN_SHARE * (lines * lines).sum(axis=1)
+    return kept
 
 
 def _strengths(judged: Array, z: float) -> Array:

@@ -166,3 +166,12 @@ def test_a_flat_scale_equation_leaves_the_errors_of_ratings_sane():
     data = pd.DataFrame({"x": rng.integers(1, 6, 60), "g": rng.choice(list("abc"), 60)})
     data["y"] = (data.x * 0.5 + rng.normal(size=60)).round().clip(1, 5)
     assert smr.rlm("y ~ x + g", data).fit().bse.max() < 1
+
+
+def test_a_square_beside_its_regressor_does_not_undo_the_scales():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.lognormal(0, 0.6, 1500)})
+    data["y"] = data.x**2 * (1 + rng.normal(size=1500))
+    fit = smr.rlm("y ~ x + I(x**2)", data).fit()
+    assert fit.scales[data.x > 2].min() > 3 * fit.scale
+    assert fit.n_rejected < 15
