@@ -20,6 +20,7 @@ MODULES = (
     "paper_studies",
     "inference_quality",
     "default_fit_tables",
+    "outlier_lists",
     "fitted_factors",
     "univariate_speed",
     "at_scale",

@@ -28,7 +28,7 @@ def rate(event: Callable[[Any], Any], n: int, p: int, samples: int, method: Any 
 
 def pvalues(fit: Any) -> np.ndarray:
     """Those of `outlier_table()`, without the search for leverage points."""
-    return fit._outlier_pvalues(fit.problem)
+    return fit._tests.pvalues(fit.problem)
 
 
 def alarm(fit: Any) -> bool:

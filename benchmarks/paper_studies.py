@@ -1,6 +1,7 @@
 """The simulations of Velilla and of Koenker and Bassett, and those methods' coverage."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,18 @@ LAWS: dict[str, Callable[[np.random.Generator, int], Array]] = {
 }
 
 
-def misleading_share(method: str, samples: int, modified: bool = False) -> float:
+# His M-estimate keeps the MAD of its first residuals.
+VELILLA = {"m": smr.methods.M(update_scale=False), "mallows": "mallows", "schweppe": "schweppe"}
+
+
+def misleading_share(method: Any, samples: int, modified: bool = False) -> float:
     """How often residuals and fitted values have a correlation beyond 0.31, at n = 40."""
     rng, correlations = np.random.default_rng(1), []
     for _ in range(samples):
         x, errors = rng.standard_normal((2, 40)) * np.where(rng.random(40) < 0.25, 4, 1)
-        fit = smr.RLM(1 + x + errors, np.column_stack([np.ones(40), x]), method=method).fit()
+        fit = smr.RLM(1 + x + errors, np.column_stack([np.ones(40), x]), method=method).fit(
+            cov_type="HC0"
+        )
         correlations.append(
             np.corrcoef(fit.modified_resid() if modified else fit.resid, fit.fittedvalues)[0, 1]
         )
@@ -61,8 +68,8 @@ def pareto_errors(n: int, samples: int) -> dict[str, float]:
 def velilla_table() -> pd.DataFrame:
     rows = {
         kind: {
-            method: f"{misleading_share(method, 1000, modified):.1%}"
-            for method in ("m", "mallows", "schweppe")
+            name: f"{misleading_share(method, 1000, modified):.1%}"
+            for name, method in VELILLA.items()
         }
         for kind, modified in (("robust residuals", False), ("modified residuals", True))
     }

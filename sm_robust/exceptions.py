@@ -4,6 +4,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning, ModelWarning
 
 __all__ = [
     "AliasedColumnsWarning",
+    "CollapseWarning",
     "ConvergenceWarning",
     "ExactFitWarning",
     "FailedGroupsWarning",
@@ -14,6 +15,10 @@ __all__ = [
 
 class AliasedColumnsWarning(ModelWarning):
     """Some columns are linear combinations of earlier ones, and were left out."""
+
+
+class CollapseWarning(ModelWarning):
+    """A covariance has closed in on the commonest value of a tied column."""
 
 
 class ExactFitWarning(ModelWarning):

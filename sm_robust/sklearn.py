@@ -1,16 +1,19 @@
 """Adapters for scikit-learn, which is imported only with this module."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.linalg import pinvh
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sm_robust import covariance
-from sm_robust.inputs.options import check_choice
+from sm_robust.core.distributions import chi2_quantile
+from sm_robust.covariance.tuning import TYPICAL
+from sm_robust.inputs.options import check_choice, check_share
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods import Method
 from sm_robust.regression.model import RLM
@@ -56,11 +59,13 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-class RobustCovariance(EmpiricalCovariance):
-    """A function of `smr.covariance`, by name, as a covariance estimator.
+class RobustCovariance(OutlierMixin, EmpiricalCovariance):
+    """A function of `smr.covariance`, by name, in place of `MinCovDet` or `EllipticEnvelope`.
 
-    It has `location_`, `covariance_`, `precision_`, `support_`, the squared distances
-    `dist_`, and the whole result in `result_`.
+    It has `location_`, `covariance_`, `precision_`, the squared distances `dist_`, and the
+    whole result in `result_`. `raw_support_` is the raw subset, and `support_` the rows within
+    the 97.5% distance. `predict` gives -1 to the farthest share `contamination` of the fitted
+    rows. For a test with a known level, use `result_.outliers(new=X)`.
 
     >>> import sm_robust as smr
     >>> RobustCovariance("mcd").fit(smr.datasets.load("stars")).location_.round(2).tolist()
@@ -69,11 +74,14 @@ class RobustCovariance(EmpiricalCovariance):
 
     store_precision, assume_centered = True, False
 
-    def __init__(self, method: str = "hybrid", random_state: int | None = 0) -> None:
-        self.method, self.random_state = method, random_state
+    def __init__(
+        self, method: str = "hybrid", random_state: int | None = 0, contamination: float = 0.1
+    ) -> None:
+        self.method, self.random_state, self.contamination = method, random_state, contamination
 
     def fit(self, X: Any, y: Any = None) -> "RobustCovariance":
         check_choice("method", self.method, ("hybrid", "mcd", "mve", "s", "mm"))
+        check_share("contamination", self.contamination, 0.5)
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
@@ -82,12 +90,44 @@ class RobustCovariance(EmpiricalCovariance):
             np.asarray(result.location),
             np.asarray(result.covariance),
         )
-        self.support_, self.dist_ = np.asarray(result.support), np.asarray(result.distances) ** 2
+        self._sort_rows()
         # Inverted as correlations, or a variable in small units would count as constant.
         sizes = np.sqrt(np.diag(result.covariance))
         sizes[sizes == 0] = 1.0
         self.precision_ = pinvh(result.correlation) / sizes / sizes[:, None]
         return self
+
+    def _sort_rows(self) -> None:
+        result = self.result_
+        self.raw_support_, self.dist_ = (
+            np.asarray(result.support),
+            np.asarray(result.distances) ** 2,
+        )
+        squares = self.dist_
+        # As in MinCovDet, a reweighted estimate's rows are those that the raw one finds typical.
+        if self.method == "mcd":
+            raw = replace(result.scatter.estimate, root=result.scatter.estimate.raw_root)
+            squares = replace(result.scatter, estimate=raw).distances(result.data.table) ** 2
+        self.support_ = squares <= chi2_quantile(TYPICAL, max(len(result.scatter.free), 1))
+        self.offset_ = float(np.quantile(-np.nan_to_num(self.dist_), self.contamination))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 1 had no `contamination`, and nothing to predict with.
+        super().__setstate__({"contamination": 0.1} | state)
+        if "result_" in state and "offset_" not in state:
+            self._sort_rows()
+
+    def score_samples(self, X: Any) -> Array:
+        """Minus the squared distances."""
+        return -self.mahalanobis(X)
+
+    def decision_function(self, X: Any) -> Array:
+        """Negative for outliers."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """1 for inliers, and -1 for outliers."""
+        return np.where(self.decision_function(X) >= 0, 1, -1)
 
     def mahalanobis(self, X: Any) -> Array:
         """Squared distances, which are infinite off the hyperplane of an exact fit."""

@@ -171,13 +171,28 @@ smooth_from <- function(x, center, scatter, rocke, breakdown, rejection, efficie
   ellipsoid(x, fit$center, fit$scatter, objective)
 }
 
+# The further variance that a tied column is given where rows are weighed.
+tie_noise <- function(x) {
+  counts <- ave(x, match(x, x), FUN = length)
+  if (max(counts) < max(0.2 * length(x), 3) || max(counts) > length(x) - 3) {
+    return(0)
+  }
+  modes <- sort(x[counts == max(counts)])
+  sizes <- abs(x - modes[which.min(round(abs(modes), 9))])
+  kept <- x[sizes <= 5 * (1 + 1e-9) * median(sizes[sizes > 0])]
+  squares <- (kept - mean(kept))^2
+  min(sizes[sizes > 0])^2 / 6 + max(mean(squares^2) / (3 * mean(squares)) - mean(squares), 0)
+}
+
 hybrid_from <- function(x, center, scatter) {
+  noise <- diag(apply(x, 2, tie_noise), ncol(x))
   p <- ncol(x)
   ends <- sqrt(qchisq(c(0.975, 0.9999), p))
   weight <- function(d2) (1 - pmin(pmax((sqrt(d2) - ends[1]) / diff(ends), 0), 1)^2)^2
   tail_mean <- function(f) integrate(function(d2) f(d2) * weight(d2) * dchisq(d2, p), ends[1]^2, ends[2]^2, rel.tol = 1e-12)$value
   factor <- (0.975 + tail_mean(function(d2) 1)) / (pchisq(ends[1]^2, p + 2) + tail_mean(function(d2) d2 / p))
-  fit <- iterate(x, list(center = center, scatter = scatter), weight, function(center, scatter, w) scatter * factor / (1 - 1 / sum(w)))
+  fit <- iterate(x, list(center = center, scatter = scatter + noise), weight, function(center, scatter, w) (scatter + noise) * factor / (1 - 1 / sum(w)))
+  fit$scatter <- fit$scatter - noise * factor / (1 - 1 / sum(weight(mahalanobis(x, fit$center, fit$scatter, tol = 0))))
   ellipsoid(x, fit$center, fit$scatter, log_det(fit$scatter))
 }
 

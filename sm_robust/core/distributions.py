@@ -1,5 +1,7 @@
 """Quantiles, consistency factors and p-values under the normal law."""
 
+import functools
+
 import numpy as np
 from scipy.special import chdtr, chdtri
 
@@ -10,6 +12,7 @@ def chi2_quantile(level: float, p: int) -> float:
     return float(chdtri(p, 1 - level))
 
 
+@functools.lru_cache
 def truncation_factor(share: float, p: int) -> float:
     """What the covariance of a normal's central `share` must be multiplied by."""
     return share / float(chdtr(p + 2, chi2_quantile(share, p))) if share < 1 else 1.0

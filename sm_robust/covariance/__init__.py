@@ -15,7 +15,7 @@ from sm_robust.covariance.mve import MVE
 from sm_robust.covariance.results import CovarianceResults
 from sm_robust.covariance.s import MM, S
 from sm_robust.covariance.scatter import Estimator, estimate_scatter
-from sm_robust.inputs.options import Seed
+from sm_robust.inputs.options import Seed, check_choice
 from sm_robust.inputs.variables import Variables, complete_rows
 
 __all__ = ["CovarianceResults", "hybrid", "leverage_weights", "mcd", "mm", "mve", "s"]
@@ -24,12 +24,13 @@ __all__ = ["CovarianceResults", "hybrid", "leverage_weights", "mcd", "mm", "mve"
 def hybrid(
     X: Any, *, search: str = Hybrid.search, starts: int | None = None, rng: Seed = 0
 ) -> CovarianceResults:
-    """Rocke's hybrid, the estimator to use for finding outliers.
+    """A hybrid after Rocke's, and the estimator to use for finding outliers.
 
     Starts come from the MCD's search and from projections. Each grows to a clean set by
     exact tests. Of the sets that look normal, the tightest starts an M-estimate whose
     weights fall from 1 to 0 between the 97.5% and the 99.99% distance. It minimises
     nothing, so `objective` is the log determinant of its covariance. R has no such function.
+    It allows for tied columns, such as ratings, and is singular only on a true linear relation.
 
     `X`, `search`, `starts` and `rng` are as in `mcd`. A named search is the only start.
 
@@ -97,8 +98,8 @@ def mve(
 
 def s(
     X: Any, *, norm: str = S.norm, breakdown: float = S.breakdown, rejection: float = S.rejection,
-    search: str = S.search, starts: int | None = None, start: Sequence[int] | None = None,
-    rng: Seed = 0,
+    search: str = S.search, starts: int | None = None,
+    start: Sequence[int] | str | None = None, rng: Seed = 0,
 ) -> CovarianceResults:  # fmt: skip
     """The S-estimate (Davies 1987): the least determinant with mean(rho(d)) = breakdown.
 
@@ -106,15 +107,23 @@ def s(
     nothing. "rocke", the translated biweight (Rocke 1996, in the form of Maronna, Martin
     and Yohai 2006), gives weight 0 to a share `rejection` of normal rows in any dimension.
 
-    `start` holds the positions of rows to iterate from, in place of a search. The other
-    options are as in `mcd`.
+    `start` holds the positions of rows to iterate from, in place of a search. With
+    `start="mcd"` they are the MCD's subset, which is Rocke's own hybrid. The other options
+    are as in `mcd`.
 
     >>> import sm_robust as smr
     >>> smr.covariance.s(smr.datasets.load("stars")).location.round(2).tolist()
     [4.42, 4.97]
     """
     estimator, data = S(norm, breakdown, rejection, search=search, starts=starts), complete_rows(X)
-    if start is not None:
+    if isinstance(start, str):
+        check_choice("start, unless it is positions of rows,", start, ("mcd",))
+        found = estimate_scatter(
+            data.table, MCD(search=search, starts=starts), np.random.default_rng(rng)
+        )
+        # An exact fit leaves nothing to iterate from, and the search will find it again.
+        estimator = replace(estimator, start=None if found.planes else found.estimate.support)
+    elif start is not None:
         if not np.isin(start, np.arange(len(data.table) + data.n_missing)).all():
             raise ValueError("start must hold positions of rows of X, counted from 0.")
         estimator = replace(estimator, start=np.isin(data.positions, start))

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import betainc
@@ -9,11 +10,12 @@ from scipy.special import betainc
 from sm_robust.core.distributions import truncation_factor
 from sm_robust.core.tolerances import TINY
 from sm_robust.covariance import ellipsoids, tuning
+from sm_robust.covariance.clean_sets import TAIL, settle, trimmed_root
 from sm_robust.covariance.ellipsoids import TIE_DIGITS, fitted, log_determinant, nearest
 from sm_robust.covariance.mcd import DeterminantSearch
-from sm_robust.covariance.outlier_tests import TAIL, settle, trimmed_root
 from sm_robust.covariance.scatter import Estimate, Estimator
 from sm_robust.covariance.starts import seed_count, subset_roots
+from sm_robust.covariance.ties import noisy_fit, tie_noise
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.products import squared_distances
 from sm_robust.norms.losses import terms
@@ -34,25 +36,31 @@ class Hybrid(Estimator):
     def solve(self, columns: Array, rng: np.random.Generator) -> Estimate:
         p, n = len(columns) - 1, columns.shape[1]
         m = min(n, max(JUDGING_ROWS, ROWS_PER_VARIABLE * p))
-        sample = columns.take(rng.choice(n, m, replace=False), axis=1) if m < n else columns
+        noise, blurred = tie_noise(columns), columns
+        if noise.any():
+            # Only the start is sought among random values. Ties would draw it onto a plane.
+            blurred = columns + np.sqrt(noise)[:, None] * rng.standard_normal(columns.shape)
+        sample = blurred.take(rng.choice(n, m, replace=False), axis=1) if m < n else blurred
         subsets = DeterminantSearch(subset_size(None, m, p)[0], m)
         minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= POLISHED_ROWS)
         if minima.scales[0] == 0 and m < n:
-            subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), columns
-            minima = subsets.through([columns], minima)
+            subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), blurred
+            minima = subsets.through([blurred], minima)
         ellipsoids.best_root(minima)
         roots = minima.points[:RIVALS]
         if self.search == "pooled":
             roots = np.concatenate([roots, _projection_starts(sample, subsets.h)])
         sets = [settle(sample, nearest(sample, root, subsets.h), TAIL) for root in roots]
         chosen = _most_plausible(sample, sets)
-        root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0])
+        root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0], noise)
         if not converged:
-            # Tied rows have drawn it towards a hyperplane that holds less than half of them.
-            root, converged = _smoothed(columns, trimmed_root(columns))
+            # Repeated rows have drawn it towards a hyperplane that holds less than half of them.
+            root, converged = _smoothed(columns, trimmed_root(blurred), noise)
         hits = sum(int(np.count_nonzero(kept != sets[chosen])) <= m // SAME_SET for kept in sets)
-        support = nearest(columns, roots[chosen], subset_size(None, n, p)[0])
-        raw = fitted(columns, support)[0] / math.sqrt(truncation_factor(support.mean(), p))
+        support = nearest(blurred, roots[chosen], subset_size(None, n, p)[0])
+        raw = noisy_fit(columns, support, noise)[0] / math.sqrt(
+            truncation_factor(support.mean(), p)
+        )
         return Estimate(root, raw, support, log_determinant(root), hits, self.search, converged)
 
 
@@ -89,16 +97,26 @@ def _most_plausible(columns: Array, sets: list[Mask]) -> int:
     return int(np.argmin(np.where(plausible, logs, np.inf)))
 
 
-def _smoothed(columns: Array, root: Array) -> tuple[Array, bool]:
-    """The M-estimate whose weights are 1 for typical rows, and fall smoothly to 0."""
+def _smoothed(columns: Array, root: Array, noise: Array) -> tuple[Array, bool]:
+    """The M-estimate whose weights are 1 for typical rows, and fall smoothly to 0.
+
+    The noise of tied columns counts in the weights, but is no part of the estimate.
+    """
     loss, factor = tuning.plateau_loss(len(columns) - 1)
-    weights = np.zeros(columns.shape[1])
+    fit = partial(noisy_fit, noise=noise) if noise.any() else fitted
+    weights, settled = np.zeros(columns.shape[1]), False
     for _ in range(ellipsoids.MOST_STEPS):
         last = weights
         weights = terms(loss, np.sqrt(squared_distances(columns, root)))[1]
-        refitted, size = fitted(columns, weights)
+        refitted, size = fit(columns, weights)
         settled = np.abs(weights - last).max() < max(ellipsoids.PRECISE, ellipsoids.rounding(root))
         if settled or not 0 < size < np.inf:
-            return root, size > 0
+            settled = size > 0
+            break
         root = refitted / math.sqrt(factor / (1 - 1 / weights.sum()))
-    return root, False
+    if noise.any():
+        root, size = fitted(columns, weights)
+        if size == 0:
+            raise ellipsoids.FlatError(root)
+        root /= math.sqrt(factor / (1 - 1 / weights.sum()))
+    return root, bool(settled)

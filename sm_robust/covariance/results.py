@@ -10,20 +10,25 @@ import pandas as pd
 from statsmodels.iolib.table import SimpleTable
 
 from sm_robust import storage
-from sm_robust.core.distributions import chi2_quantile
+from sm_robust.core.outlier_test import TAIL
 from sm_robust.core.tolerances import TINY
 from sm_robust.covariance.ellipsoids import ROUNDING
-from sm_robust.covariance.outlier_tests import adjusted_pvalues
-from sm_robust.covariance.scatter import Estimate, Scatter
-from sm_robust.covariance.tuning import TYPICAL
-from sm_robust.exceptions import ConvergenceWarning, ExactFitWarning
-from sm_robust.inputs.options import check_alpha
+from sm_robust.covariance.hybrid import Hybrid
+from sm_robust.covariance.outliers import TableTests
+from sm_robust.covariance.scatter import Estimate, Scatter, estimate_scatter
+from sm_robust.covariance.ties import tied_columns
+from sm_robust.exceptions import CollapseWarning, ConvergenceWarning, ExactFitWarning
+from sm_robust.inputs.options import check_alpha, listed
 from sm_robust.inputs.variables import Variables
 from sm_robust.kernels.arrays import Array
 from sm_robust.markup import SPACED, Summary
 from sm_robust.plots.covariance import plot_covariance
 
 MOST_CORRELATIONS = 8  # A summary's columns of them. More do not fit across a page.
+TIES = "smr.covariance.hybrid allows for tied columns, and the outliers listed are its own."
+
+MANY_OUTLIERS = 0.25  # From this share on, a summary says that they are no stray rows.
+COLLAPSED = 0.25  # Of a tied column's variance. No trimming of ordinary tails takes so much.
 
 storage.stand_in("sm_robust.covariance.estimate.Estimate", "sm_robust.covariance.standard.Scatter")
 
@@ -153,28 +158,60 @@ class CovarianceResults:
         distances[gaps] = np.nan
         return distances if index is None else pd.Series(distances, index, name="distance")
 
-    def pvalues(self, alpha: float = 0.05) -> Any:
-        """Each row's p-value, adjusted for all n tests, as `outliers(alpha)` uses it."""
-        check_alpha(alpha)
-        distances, p = np.asarray(self.distances), len(self.scatter.free)
-        on_plane = np.isfinite(distances)
-        adjusted = on_plane.astype(float)
-        if p > 0:
-            columns = self.scatter.free_columns(self.scatter.columns(self.data.table[on_plane]))
-            kept = (distances**2 <= chi2_quantile(TYPICAL, p)) | self.scatter.estimate.support
-            adjusted[on_plane] = adjusted_pvalues(columns, kept[on_plane], alpha)
-        return self.data.by_row(adjusted, "pvalue")
+    @cached_property
+    def _ties(self) -> dict[int, tuple[float, Array]]:
+        return tied_columns(self.scatter.columns(self.data.table))
 
-    def outliers(self, alpha: float = 0.05) -> pd.DataFrame:
+    @cached_property
+    def _tests(self) -> TableTests:
+        """Ties mislead every estimate but the hybrid, so with them the list is the hybrid's."""
+        table, scatter = self.data.table, self.scatter
+        if (self.method != Hybrid.name or self.exact_fit) and self._ties:
+            scatter = estimate_scatter(table, Hybrid(), np.random.default_rng(0))
+        return TableTests.of(scatter, table)
+
+    def pvalues(self, alpha: float = 0.05) -> Any:
+        """Each row's p-value, adjusted for all n tests. It is the same for any `alpha`."""
+        check_alpha(alpha)
+        return self.data.by_row(self._tests.pvalues(), "pvalue")
+
+    def tested_distances(self, alpha: float = 0.05) -> tuple[Array, float]:
+        """The distances as `outliers(alpha)` tests them, and the limit of its list."""
+        check_alpha(alpha)
+        return self._tests.distances(alpha)
+
+    def outliers(self, alpha: float | None = None, *, new: Any = None) -> pd.DataFrame:
         """The outlying rows, with their distances and adjusted p-values.
 
-        Clean normal data give an empty list with probability 1 - alpha. From the rows
-        that this estimate trusts, a clean set is grown by exact Beta and F tests.
+        Clean normal data give an empty list with probability 1 - alpha, by default 95%.
+
+        `new` tests rows that were not fitted, with limits that allow for the number that
+        were. Each is tested by itself, at `alpha` or else at 0.27%, as in a control chart.
         """
-        pvalues = np.asarray(self.pvalues(alpha))
+        check_alpha(alpha := (0.05 if new is None else TAIL) if alpha is None else alpha)
+        if new is None:
+            distances, pvalues, labels = self.distances, self._tests.pvalues(), self.data.labels
+        else:
+            table, index = self.data.new_rows(new)
+            complete = ~np.isnan(table).any(axis=1)
+            labels = (pd.RangeIndex(len(table)) if index is None else index)[complete]
+            distances = self.scatter.distances(table[complete])
+            pvalues = self._tests.new_pvalues(table[complete])
         flagged = pvalues < alpha
-        columns = {"distance": np.asarray(self.distances)[flagged], "pvalue": pvalues[flagged]}
-        return pd.DataFrame(columns, self.data.labels[flagged])
+        columns = {"distance": np.asarray(distances)[flagged], "pvalue": pvalues[flagged]}
+        return pd.DataFrame(columns, labels[flagged])
+
+    def _collapsed(self) -> list[Any]:
+        """The tied variables on whose commonest value the estimate has closed in."""
+        if self.method == Hybrid.name or not self._ties:
+            return []
+        location, scatter = self.scatter.moments()
+        center = (location - self.scatter.centers) / self.scatter.spreads
+        return [
+            self.data.names[j - 1]
+            for j, (mode, x) in self._ties.items()
+            if scatter[j - 1, j - 1] + (center[j - 1] - mode) ** 2 < COLLAPSED * x.var()
+        ]
 
     @property
     def notes(self) -> list[str]:
@@ -190,7 +227,14 @@ class CovarianceResults:
                 "covariance is singular, and the other rows are infinitely far. Leave out a "
                 f"variable of that equation{', or raise h' if 'h' in self.options else ''}."
             )
-            found.append(ExactFitWarning(note))
+            tied = self.method != Hybrid.name and self._ties
+            found.append(ExactFitWarning(f"{note} {TIES}" if tied else note))
+        elif names := self._collapsed():
+            note = (
+                f"So many rows share one value of {listed(names)} that the {self.method} has "
+                f"closed in on them, and its variance there is far too small. {TIES}"
+            )
+            found.append(CollapseWarning(note))
         if not self.converged:
             found.append(ConvergenceWarning("The estimate did not converge."))
         return found
@@ -216,7 +260,13 @@ class CovarianceResults:
         title = "Robust Covariance Results"
         top = SimpleTable(facts, title=title, data_aligns="lrlr", txt_fmt=SPACED)
         body = SimpleTable(rows, ["location", "std dev", *shown], names, txt_fmt=SPACED)
-        return Summary([top, body], [textwrap.fill(note, 78) for note in self.notes])
+        notes = self.notes
+        if outliers >= MANY_OUTLIERS * self.nobs:
+            notes.append(
+                f"{outliers / self.nobs:.0%} of the rows are outliers, so the data are skewed or "
+                "hold more than one group. The estimate describes the largest. See `plot()`."
+            )
+        return Summary([top, body], [textwrap.fill(note, 78) for note in notes])
 
     def plot(self, alpha: float = 0.05, variables: tuple[Any, Any] | None = None) -> Any:
         """A figure of robust against classical distances, with the outliers labelled.

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from sm_robust.core.standardize import FRAME_ROWS, centers_and_units, standardized_columns
+from sm_robust.covariance.clean_sets import trimmed_root
 from sm_robust.covariance.ellipsoids import ON_PLANE, PRECISE, ROUNDING, TIE_DIGITS, FlatError
-from sm_robust.covariance.outlier_tests import trimmed_root
 from sm_robust.covariance.rocke_searches import STRATEGIES
 from sm_robust.inputs.options import check_choice, check_count
 from sm_robust.kernels.arrays import Array, Indices, Mask

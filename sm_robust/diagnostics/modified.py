@@ -89,12 +89,15 @@ class Modifier:
         studentized = self.studentized(classical, solution.scale * problem.y_unit or 1.0)
         studentized /= np.hypot.reduce(studentized) / np.sqrt(problem.n) or 1.0
         fitted, exact = problem.exog @ problem.params(solution.beta), solution.exact_fit
-        title = f"Modified\n({listed(terms, 2) or 'constant'})"
-        return {
+        title = f"Modified\n({listed(terms, 2)})"
+        kinds = {
             "Least squares": (studentized, problem.endog - classical),
             method.name: (self.resid if exact else solution.sresid(problem), fitted),
-            title: (self.modified(terms, not exact), fitted),
         }
+        # With no term they are the robust residuals again, and with all those of least squares.
+        if 0 < len(self.terms.columns_of(terms)) < sum(map(len, self.terms.columns.values())):
+            kinds[title] = self.modified(terms, not exact), fitted
+        return kinds
 
     def regressors(self) -> dict[Any, Array]:
         """Those with the strongest trends, continuous ones first."""

@@ -1,148 +1,126 @@
-"""Which rows are outliers: exact tests against least squares on the rows that the fit trusts."""
+"""Which rows of a regression are outliers, and of what kind."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
 
 from sm_robust.core.design import ByRow, Column, Design, Rows, WeightedFit
-from sm_robust.core.distributions import chi2_quantile, sidak, truncation_factor
+from sm_robust.core.outlier_test import OutlierTest, Subject, outlier_test
 from sm_robust.core.problem import Problem
-from sm_robust.core.solution import FAR
+from sm_robust.core.solution import ON_PLANE
 from sm_robust.core.standardize import LARGEST
-from sm_robust.covariance.leverage import regressor_scatter
-from sm_robust.covariance.outlier_tests import has_few_rows, readmitted
 from sm_robust.inputs.options import check_alpha
-from sm_robust.kernels.arrays import Array, Indices, Mask
-from sm_robust.kernels.products import residuals, squared_distances
+from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.products import squared_distances
 
-# The trusted rows are those within 3 scales, and then those whose p-value is above its tail.
-TRUSTED, TAIL = 3.0, 0.0027
+# Below this weight the fit has all but rejected a row: for MM, beyond 3.5 scales.
+LITTLE_WEIGHT = 0.2
 
-# Refitting stops after so many turns, or once at most this share of the rows change sides.
-MOST_REFITS, SETTLED = 10, 1 / 5000
-
-# Adjusted for n tests, a p-value above this over n is 1 to six digits, and is not worked out.
-HOPELESS = 14
-
-# A leverage within this of 1 leaves a row no residual to test.
-WHOLE = 1e-9
-
-# A row is a leverage point beyond the distance that holds this share of normal rows.
-ORDINARY = 0.975
-
-KINDS = ["regular", "vertical outlier", "good leverage", "bad leverage"]
-
-Tests = ByRow[tuple[Array, Array]]
+KINDS = [
+    "regular", "vertical outlier", "good leverage", "bad leverage",
+    "downweighted", "downweighted leverage",
+]  # fmt: skip
+LISTED, FAR_OUT = (1, 3), (2, 5)
 
 
 class _Refit(NamedTuple):
-    """Least squares of the residuals on the rows that are kept."""
-
-    resid: Column
-    kept: Column
     fit: WeightedFit
+    squares: float
 
-    def own_resid(self, rows: Rows) -> Array:
-        return residuals(rows.columns, self.resid(rows), self.fit.beta)
+    @property
+    def count(self) -> float:  # type: ignore[override]
+        return self.fit.weight
 
-    def statistics(self, rows: Rows) -> tuple[Array, Array]:
-        """Deletion t for the kept rows and prediction t for the rest, with their freedom."""
-        resid, kept = self.own_resid(rows), self.kept(rows).astype(float)
-        room = 1 + (1 - 2 * kept) * squared_distances(rows.columns, self.fit.root)
-        squares = np.where(room > WHOLE, resid * resid / np.maximum(room, WHOLE), 0.0)
-        df = np.maximum(self.fit.weight - rows.p - kept, 0.5)
-        others = np.maximum(self.fit.squares - kept * squares, rows.resolution**2)
-        return np.sqrt(squares * df / others), df
+    def sizes(self, rows: Rows) -> tuple[Array, Array]:
+        resid = rows.residuals(self.fit.beta)
+        return _square(resid, np.sqrt(self.squares)), squared_distances(rows.columns, self.fit.root)
 
 
-def _within(rows: Rows, resid: Column, size: float) -> Mask:
-    return np.abs(resid(rows)) <= size
-
-
-def _passed(rows: Rows, refit: _Refit, tests: Tests, scale: float) -> Mask:
-    df = max(refit.fit.weight - rows.p, 0.5)
-    # A row that the fit rejects outright stays out, or it could mask the next.
-    limit = FAR * max(scale, np.sqrt(refit.fit.total / df))
-    return (tests(rows)[0] < -stdtrit(df, TAIL / 2)) & _within(rows, refit.resid, limit)
-
-
-def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[np.integer, np.integer]:
-    return np.count_nonzero(passed(rows) != kept(rows)), np.count_nonzero(passed(rows))
-
-
-def _readmitted(rows: Rows, refit: _Refit, size: float) -> Mask:
-    return refit.kept(rows) | _within(rows, refit.own_resid, size)
-
-
-def _pvalues(rows: Rows, tests: Tests, n: int) -> Array:
-    t, df = tests(rows)
-    # Cutting at 3 has shrunk the scale.
-    factor = truncation_factor(1 - TAIL, 1) ** 0.5
-    pvalues, large = np.ones(rows.n), t > -factor * stdtrit(n, min(HOPELESS / n, 1) / 2)
-    pvalues[large] = sidak(2 * stdtr(df[large], -t[large] / factor), n)
-    return pvalues
-
-
-def _at_own_scales(rows: Rows, resid: Column, shrink: Column) -> Rows:
-    """The residuals become the response. Rows that were set aside have failed a test already."""
-    factors = shrink(rows)
-    y = np.where(factors > 0, resid(rows) * factors, LARGEST)
-    return rows.with_columns(rows.columns * factors, rows.discrete, y)
+def _square(resid: Array, size: float) -> Array:
+    return np.square(np.clip(resid / size, -LARGEST, LARGEST))
 
 
 def _response(rows: Rows) -> Array:
     return rows.y
 
 
-def _composed(rows: Rows, first: ByRow[Rows], then: Column) -> np.ndarray:
-    return then(first(rows))
+@dataclass(frozen=True)
+class _Residuals(Subject):
+    """A fit's residuals, as the response. If `floored`, no refit is tighter than its scale."""
+
+    p: int
+    steadiness: float
+    scale: float
+    floored: bool
+    q: int = 1
+
+    def squares(self, rows: Rows) -> Array:
+        return _square(rows.y, self.scale)
+
+    def refit(self, design: Design, kept: Column) -> _Refit:
+        fit = design.solve(kept, _response)
+        least = self.floored * self.scale**2 * (fit.weight - self.p)
+        return _Refit(fit, max(fit.squares, least, design.resolution**2))
+
+    def table(self, rows: Rows) -> Array:
+        return np.vstack([rows.columns, rows.y])
 
 
-def outlier_pvalues(
-    problem: Problem, resid: Column, scale: float, shrink: Column | None
-) -> ByRow[np.ndarray]:
-    """Each row's p-value, adjusted for all n tests. Off an exact fit it is 0."""
+def at_own_scales(rows: Rows, resid: Column, shrink: Column | None) -> Rows:
+    """The residuals become the response. Rows that were set aside have failed a test already."""
     if shrink is None:
-        return _tested(problem, problem.design, resid, scale)
-    change = ByRow(_at_own_scales, resid, shrink)
-    pvalues = _tested(change(problem), problem.design.mapped(change), _response, scale)
-    return ByRow(_composed, change, pvalues)
+        return rows.with_columns(rows.columns, rows.discrete, resid(rows))
+    factors = shrink(rows)
+    y = np.where(factors > 0, resid(rows) * factors, LARGEST)
+    return rows.with_columns(rows.columns * factors, rows.discrete, y)
 
 
-def _tested(problem: Rows, design: Design, resid: Column, scale: float) -> ByRow[np.ndarray]:
-    kept = ByRow(_within, resid, TRUSTED * scale)
-    if scale == 0:
-        return kept
-    for _ in range(MOST_REFITS):
-        refit = _Refit(resid, kept, design.solve(kept, resid))
-        tests = ByRow(refit.statistics)
-        passed = ByRow(_passed, refit, tests, scale)
-        changed, count = design.sum(_changes, kept, passed)
-        if changed <= SETTLED * design.n or count <= design.p + 1:
-            break
-        kept = passed
-    if has_few_rows(design.n, design.p + 1):
-        table, before = np.vstack([problem.columns, resid(problem)]), refit.kept(problem)
-        joined = readmitted(table, problem.p, before) & ~before
-        size = np.abs(refit.own_resid(problem)[joined]).max(initial=-1.0) * (1 + WHOLE)
-        kept = ByRow(_readmitted, refit, size)
-        tests = ByRow(_Refit(resid, kept, design.solve(kept, resid)).statistics)
-    return ByRow(_pvalues, tests, design.n)
+def _on_plane(rows: Rows) -> Array:
+    return (np.abs(rows.y) <= ON_PLANE * rows.resolution).astype(float)
 
 
-def _distances(rows: Problem, scatter: Any, seen: Indices) -> Array:
-    return scatter.distances(rows.exog[:, seen]) if len(seen) else np.zeros(rows.n)
+def _count_on_plane(rows: Rows) -> tuple[float]:
+    return (_on_plane(rows).sum(),)
 
 
-def regressor_distances(problem: Problem) -> tuple[ByRow[Array], float]:
-    """Each row's robust distance among the regressors, and the distance of a leverage point."""
-    used = np.flatnonzero(~problem.aliased)
-    found = regressor_scatter(problem.exog[:, used], "hybrid", np.random.default_rng(0))
-    scatter, seen = (None, used[:0]) if found is None else (found[0], used[found[1]])
-    limit = float(np.sqrt(chi2_quantile(ORDINARY, len(seen)))) if len(seen) else np.inf
-    return ByRow(_distances, scatter, seen), limit
+class RowTests(NamedTuple):
+    """The tests of a fit's rows. An exact fit has none, and any row off its plane is an outlier."""
+
+    change: ByRow[Rows]
+    test: OutlierTest | None
+
+    @classmethod
+    def of(
+        cls, problem: Problem, resid: Column, shrink: Column | None,
+        scale: float, steadiness: float, adaptations: tuple[str, ...],
+    ) -> "RowTests":  # fmt: skip
+        change = ByRow(at_own_scales, resid, shrink)
+        design = problem.design.mapped(change)
+        # Some plane passes through any p rows, and that makes no outliers of the others.
+        if scale == 0 and design.sum(_count_on_plane)[0] > design.p:
+            return cls(change, None)
+        # Tied rows, or the quiet ones, would shrink the scale that the fit has just widened.
+        floored = "ties" in adaptations or "spread" in adaptations
+        subject = _Residuals(
+            design.p, steadiness * (scale > 0), scale or design.resolution, floored
+        )
+        return cls(change, outlier_test(subject, design, change(problem)))
+
+    def pvalues(self, rows: Rows) -> Array:
+        """Adjusted for all n tests."""
+        return (self.test.pvalues if self.test else _on_plane)(self.change(rows))
+
+    def new_pvalues(self, rows: Rows) -> Array:
+        """For rows that were not fitted, and are `at_own_scales`."""
+        return (self.test.new_pvalues if self.test else _on_plane)(rows)
+
+    def studentized(self, rows: Rows, alpha: float) -> tuple[Array, float]:
+        """The residuals as the test sees them, and the size beyond which it lists them."""
+        assert self.test is not None
+        sizes, limit = self.test.distances(rows := self.change(rows), alpha)
+        return np.copysign(sizes, rows.y), limit
 
 
 def outlier_frame(
@@ -151,15 +129,18 @@ def outlier_frame(
 ) -> pd.DataFrame:  # fmt: skip
     """A row for every row, with its kind."""
     check_alpha(alpha)
-    kinds = pd.Categorical.from_codes((pvalues < alpha) + 2 * (distances > limit), KINDS)
-    columns = {"resid": resid, "weight": weights, "leverage": distances, "pvalue": pvalues * 1.0}
-    return pd.DataFrame(columns | {"kind": kinds}, index, copy=False)
+    listed, far = pvalues < alpha, distances > limit
+    codes = np.where(~listed & (weights < LITTLE_WEIGHT), 4 + far, listed + 2 * far)
+    columns = {"resid": resid, "weight": weights, "leverage": distances, "pvalue": pvalues}
+    return pd.DataFrame(
+        columns | {"kind": pd.Categorical.from_codes(codes, KINDS)}, index, copy=False
+    )
 
 
 def listed_rows(
     table: pd.DataFrame, good_leverage: bool, positions: Indices | None
 ) -> pd.DataFrame:
     """The outliers of a table. `positions` are given where the index does not tell rows apart."""
-    codes = table["kind"].array.codes
+    wanted = np.isin(np.arange(len(KINDS)), LISTED + FAR_OUT * good_leverage)
     table = table if positions is None else table.assign(position=positions)
-    return table[codes > 0 if good_leverage else codes % 2 == 1]
+    return table[wanted[table["kind"].array.codes]]

@@ -98,7 +98,7 @@ class PartitionedResults(RLMResults):
             sums = curvature_sums, rejection_counts, response_moments
             partitions.prepare((plain_gram,), *((work, solution) for work in sums))
         super().__init__(model, options, solution, rng)
-        _ = self.rsquared, self.normalized_cov_params
+        _ = self.rsquared, self.normalized_cov_params, self._variables
         self.passes = partitions.passes
         # The sample's rows must not pass for the data's.
         storage.remove_model_rows(model)
@@ -128,11 +128,15 @@ class PartitionedResults(RLMResults):
             return _derived(exog, partial(_predicted, pickle.dumps(self)))
         return super().predict(exog, transform)
 
-    def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> dd.DataFrame:
+    def outliers(
+        self, alpha: float | None = None, good_leverage: bool = False, *, new: Any = None
+    ) -> Any:
         """The outlying rows, as a lazy Dask frame. The test itself takes a few passes."""
-        check_alpha(alpha)
+        if new is not None:
+            return super().outliers(alpha, new=new)
+        check_alpha(alpha := 0.05 if alpha is None else alpha)
         (distances, limit), solution = self._leverage, self.solution
-        columns = [ByRow(_resid, solution), solution.weights, distances, self._outlier_pvalues]
+        columns = [ByRow(_resid, solution), solution.weights, distances, self._tests.pvalues]
         table = partial(_table, self._partitions.reader, columns)  # type: ignore[arg-type]
         listed = partial(_listed, table, limit, alpha, good_leverage)
         starts = [start if self._census.index_repeats else None for start in self._census.starts]

@@ -1,5 +1,6 @@
 """The results of grouped fits."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
@@ -7,16 +8,19 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import patsy
 from scipy import stats
 
 from sm_robust.core.design import known
 from sm_robust.core.solution import ratio
 from sm_robust.diagnostics import outliers
+from sm_robust.diagnostics.leverage import regressor_distances
 from sm_robust.groups import storage
 from sm_robust.groups.fitting import GroupFit, Task
 from sm_robust.groups.source import Source
 from sm_robust.inputs.options import check_alpha
 from sm_robust.inputs.sample import Sample
+from sm_robust.inputs.underlying import variable_map
 from sm_robust.kernels.arrays import Array
 from sm_robust.regression.model import RLM
 
@@ -145,17 +149,23 @@ class GroupResults(Mapping[Any, Any]):
 
     @cached_property
     def _pvalues(self) -> dict[int, Array]:
-        pvalues = {}
+        pvalues, steadiness = {}, self._task.options.method.steadiness
         for k, (sample, fit) in self._fits.items():
             problem = sample.problem()
             resid, scale = known(problem.standard_resid(fit.resid)), fit.scale / problem.y_unit
             shrink = None if fit.shrink is None else known(fit.shrink)
-            pvalues[k] = outliers.outlier_pvalues(problem, resid, scale, shrink)(problem)
+            tests = outliers.RowTests.of(problem, resid, shrink, scale, steadiness, fit.adaptations)
+            pvalues[k] = tests.pvalues(problem)
         return pvalues
 
     def _by_row(self, k: int) -> tuple[np.ndarray, ...]:
         (sample, fit), n = self._fits[k], len(self._fits[k][0].y)
-        distances, limit = outliers.regressor_distances(problem := sample.problem())
+        problem, variables = sample.problem(), None
+        # A function in the formula may not have been saved.
+        with contextlib.suppress(patsy.PatsyError):
+            own, design, _ = self._source.parsed(self._source.rows(k))
+            variables = variable_map(design, own.names)
+        distances, limit = regressor_distances(problem, variables)
         columns = fit.resid, fit.weights, distances(problem), self._pvalues[k]
         return *map(sample.collapse, columns), np.full(n, limit), sample.given_rows, np.full(n, k)
 

@@ -10,6 +10,7 @@ from statsmodels.robust.norms import RobustNorm
 
 from sm_robust import storage
 from sm_robust.core.design import ByRow, Column, Design, Rows
+from sm_robust.core.outlier_test import STEADINESS
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Details, ScaleScores, Scores, Solution
 from sm_robust.kernels.arrays import Array
@@ -65,6 +66,11 @@ class Method(ABC):
     # Up to how many rows its own covariance fails where some rows are much wider. Most are
     # right in the limit, but one that follows the densest half of such rows never is.
     refits_up_to: ClassVar[float] = 2_000
+
+    @property
+    def steadiness(self) -> float:
+        """The degrees of freedom that a row gives to the scale, where outliers are judged by it."""
+        return STEADINESS if self.quantile == 0.5 else 0.0
 
     @property
     def is_summable(self) -> bool:

@@ -121,6 +121,10 @@ class M(Method):
         return replace(self, start_params=None)
 
     @property
+    def steadiness(self) -> float:
+        return 0.0 if self._is_fixed else super().steadiness
+
+    @property
     def _is_fixed(self) -> bool:
         return isinstance(self.scale, numbers.Real) or not self.update_scale
 

@@ -79,6 +79,8 @@ class MM(Method):
     scale_name = "S-scale"
     has_deviance = has_fast_bootstrap = is_summable = True
     refits_up_to = 0
+    # The most at which the `levels` benchmark keeps its false alarms.
+    steadiness = 0.8
 
     def __post_init__(self) -> None:
         least = efficiency(self.start.fitted_norm)

@@ -11,6 +11,8 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.plots.drawing import (
     FLAGGED,
     GUIDE,
+    cut_off,
+    key,
     label_points,
     literal,
     name_axes,
@@ -39,9 +41,8 @@ class Plotted(Protocol):
     @property
     def scatter(self) -> Standardized: ...
     @property
-    def distances(self) -> ArrayLike: ...
-    @property
     def classical_distances(self) -> ArrayLike: ...
+    def tested_distances(self, alpha: float) -> tuple[Array, float]: ...
     def pvalues(self, alpha: float) -> ArrayLike: ...
 
 
@@ -53,19 +54,19 @@ def plot_covariance(result: Plotted, alpha: float, variables: tuple[Any, Any] | 
         raise ValueError(f"variables must be two of {names}; got {variables!r}.")
     pair = [names.index(name) for name in variables] if variables else [0, 1] * (len(names) == 2)
     figure, axes = new_figure(1, 1 + bool(pair))
-    robust = visible(np.asarray(result.distances))
+    distances, cut = result.tested_distances(alpha)
+    robust, ax = visible(distances), axes[0, 0]
     classical = np.asarray(result.classical_distances)
     flagged = np.asarray(result.pvalues(alpha)) < alpha
 
-    ax, cut = axes[0, 0], np.sqrt(chdtri(len(names), 0.025))
     points(ax, classical, robust, flagged)
-    ax.axhline(cut, color=GUIDE, linestyle=":", linewidth=1)
-    ax.axvline(cut, color=GUIDE, linestyle=":", linewidth=1)
+    cut_off(ax, [cut] * bool(cut < np.inf), f"limit at {100 * alpha:g}%")
+    key(ax)
     if robust.max() > 100 * cut:
         ax.set_yscale("symlog", linthresh=cut)
-    off_plane = " (top row: off the hyperplane)" * bool(np.isinf(result.distances).any())
+    off_plane = " (top row: off the hyperplane)" * bool(np.isinf(distances).any())
     title = f"{flagged.sum():,} of {len(flagged):,} rows are outliers"
-    name_axes(ax, title, "Classical distance", f"Robust distance, {result.method}{off_plane}")
+    name_axes(ax, title, "Classical distance", f"Distance from the clean rows{off_plane}")
     label_points(ax, classical, robust, labels, robust * flagged)
     if pair:
         _ellipses(axes[0, 1], result, pair, flagged, robust)
@@ -95,6 +96,6 @@ def _ellipses(
             linewidth=1.3,
             **style,
         )
-    ax.legend(frameon=False, fontsize=9)
+    key(ax)
     name_axes(ax, "97.5% tolerance ellipses", *(result.data.names[j] for j in pair))
     label_points(ax, table[:, 0], table[:, 1], result.data.labels, robust * flagged)

@@ -1,6 +1,6 @@
 """What every figure needs: axes, many points, and labels that do not collide."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,11 @@ import numpy as np
 from sm_robust.kernels.arrays import Array, Mask
 
 ORDINARY, FLAGGED, GUIDE = "#4c72b0", "#c44e52", "#555555"
+
+COLORS = {
+    "regular": ORDINARY, "outlier": FLAGGED, "extreme": FLAGGED,
+    "good leverage": "#55a868", "downweighted": "#e0a030",
+}  # fmt: skip
 
 MOST_POINTS = 20_000
 MOST_LABELS = 15
@@ -45,12 +50,23 @@ def visible(values: Array) -> Array:
     )
 
 
-def points(ax: Any, x: Array, y: Array, flagged: Mask | None = None) -> None:
-    """A scatter. Of very many rows, one is drawn for each cell of a fine grid."""
-    flagged = np.zeros(len(x), dtype=bool) if flagged is None else flagged
+def points(
+    ax: Any,
+    x: Array,
+    y: Array,
+    flagged: Mask | None = None,
+    others: Mapping[str, Mask] | None = None,
+) -> None:
+    """A scatter, with names for `key`. Of very many rows, one is drawn for each cell of a grid."""
+    kinds = {
+        "outlier": np.zeros(len(x), dtype=bool) if flagged is None else flagged,
+        **(others or {}),
+    }
+    kinds = {"regular": ~np.any([*kinds.values()], axis=0), **kinds}
     size = float(np.clip(600 / np.sqrt(len(x) + 400), 3, 22))
-    style = {"s": size, "alpha": 0.75, "linewidths": 0}
-    for rows, color in ((np.flatnonzero(~flagged), ORDINARY), (np.flatnonzero(flagged), FLAGGED)):
+    for kind, marks in kinds.items():
+        rows = np.flatnonzero(marks)
+        style = {"s": size, "alpha": 0.75, "linewidths": 0, "label": kind if len(rows) else None}
         if len(rows) > MOST_POINTS:
             cells = [
                 ((v[rows] - v[rows].min()) / (np.ptp(v[rows]) or 1) * 399).astype(np.intp)
@@ -59,7 +75,7 @@ def points(ax: Any, x: Array, y: Array, flagged: Mask | None = None) -> None:
             owner = np.full(400 * 400, -1)
             owner[400 * cells[0] + cells[1]] = rows
             rows = owner[owner >= 0]
-        ax.scatter(x[rows], y[rows], color=color, rasterized=len(x) > 2000, **style)
+        ax.scatter(x[rows], y[rows], color=COLORS[kind], rasterized=len(x) > 2000, **style)
 
 
 def label_points(ax: Any, x: Array, y: Array, labels: Sequence[Any], priority: Array) -> None:
@@ -104,6 +120,19 @@ def _short(label: Any) -> str:
     else:
         text = str(label).removesuffix(" 00:00:00")
     return text if len(text) <= 20 else f"{text[:19]}…"
+
+
+def key(ax: Any) -> None:
+    """A legend of the kinds of point and the named lines."""
+    # Searching for the best place is slow with many points.
+    many = sum(len(drawn.get_offsets()) for drawn in ax.collections) > 2000
+    ax.legend(fontsize=8, framealpha=0.7, edgecolor="none", loc="upper left" if many else "best")
+
+
+def cut_off(ax: Any, levels: Sequence[float], name: str, vertical: bool = False) -> None:
+    for k, level in enumerate(levels):
+        draw, dashes = (ax.axvline, "--") if vertical else (ax.axhline, ":")
+        draw(level, color=GUIDE, linestyle=dashes, linewidth=1, label=None if k else name)
 
 
 def legend(ax: Any, lines: Sequence[Any], names: Sequence[Any]) -> None:

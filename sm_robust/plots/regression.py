@@ -8,7 +8,16 @@ import pandas as pd
 from scipy.special import ndtri
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.plots.drawing import GUIDE, label_points, legend, name_axes, new_figure, points
+from sm_robust.plots.drawing import (
+    GUIDE,
+    cut_off,
+    key,
+    label_points,
+    legend,
+    name_axes,
+    new_figure,
+    points,
+)
 
 
 class Results(Protocol):
@@ -22,18 +31,26 @@ class Results(Protocol):
     fittedvalues: Array
 
     def outlier_table(self, alpha: float) -> pd.DataFrame: ...
+    def studentized(self, alpha: float) -> tuple[Array, float]: ...
 
 
 def _panel(
-    fit: Results, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str]
-) -> Any:
-    """Draw y, by default the residuals, with the outliers marked and the farthest labelled."""
+    fit: Results, ax: Any, alpha: float, x: Array, y: Array | None, names: tuple[str, str, str],
+    u: Array | None = None,
+) -> Any:  # fmt: skip
+    """Draw y, by default the residuals u, with the outliers marked and the farthest labelled."""
     ax = ax or new_figure()[1][0, 0]
     table = fit.outlier_table(alpha)
-    u = _residuals(fit)
+    u = _residuals(fit) if u is None else u
     flagged = table["pvalue"].to_numpy() < alpha
     values = u if y is None else y
-    points(ax, x, values, flagged)
+    kinds = table["kind"].array
+    others = {
+        "good leverage": kinds == "good leverage",
+        "downweighted": kinds.isin(["downweighted", "downweighted leverage"]),
+    }
+    points(ax, x, values, flagged, others)
+    key(ax)
     if y is None:
         ax.axhline(0, color=GUIDE, linewidth=0.6)
         if fit.scale and np.abs(u).max() > 200:
@@ -56,17 +73,17 @@ def _ordinate(fit: Results) -> str:
 def outlier_map(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
     distances, limit = fit.outlier_table(alpha)["leverage"].to_numpy(), fit.leverage_limit
+    ax, (u, size) = ax or new_figure()[1][0, 0], fit.studentized(alpha)
+    ordinate = "Studentised residual" if fit.scale else "Residual"
+    cut_off(ax, [-size, size] * bool(size < np.inf), f"limit at {100 * alpha:g}%")
     if np.isinf(limit):
-        names = ("Outliers (no continuous regressors)", "Case number", _ordinate(fit))
-        return _panel(fit, ax, alpha, np.arange(1.0, len(distances) + 1), None, names).figure
-    ax = ax or new_figure()[1][0, 0]
-    ax.axvline(limit, color=GUIDE, linestyle=":", linewidth=1)
-    for level in (-2.5, 2.5) if fit.scale else ():
-        ax.axhline(level, color=GUIDE, linestyle=":", linewidth=1)
+        names = ("Outliers (no continuous regressors)", "Case number", ordinate)
+        return _panel(fit, ax, alpha, np.arange(1.0, len(distances) + 1), None, names, u).figure
+    cut_off(ax, [limit], "limit of leverage", vertical=True)
     if distances.max() > 100 * limit:
         ax.set_xscale("symlog", linthresh=limit)
-    names = ("Outlier map", "Robust distance of the regressors", _ordinate(fit))
-    return _panel(fit, ax, alpha, distances, None, names).figure
+    names = ("Outlier map", "Robust distance of the regressors", ordinate)
+    return _panel(fit, ax, alpha, distances, None, names, u).figure
 
 
 def residuals_vs_fitted(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
@@ -102,6 +119,8 @@ def diagnostics(fit: Results, alpha: float = 0.05) -> Any:
     figure, axes = new_figure(2, 2, (4.6, 3.5))
     for panel, ax in zip((outlier_map, residuals_vs_fitted, qq, weights), axes.flat, strict=True):
         panel(fit, ax, alpha)
+    for ax in axes.flat[1:]:
+        ax.get_legend().remove()
     return figure
 
 
@@ -130,7 +149,8 @@ def fitted_lines(fits: Mapping[str, Any], ax: Any = None) -> Any:
         )[0]
         for k, fit in enumerate(fits.values())
     ]
-    legend(ax, lines, list(fits))
+    marked = [ax.collections[-1]] * bool(flagged.any())
+    legend(ax, lines + marked, [*fits, *["outlier"] * len(marked)])
     name_axes(ax, "", model.exog_names[varying[0]], model.endog_names)
     if table is not None:
         label_points(ax, x, model.endog, table.index, table["resid"].abs().to_numpy() * flagged)

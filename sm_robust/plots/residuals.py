@@ -7,7 +7,7 @@ import numpy as np
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.norms.losses import NORMAL_QUARTILE
-from sm_robust.plots.drawing import GUIDE, label_points, name_axes, new_figure, points
+from sm_robust.plots.drawing import GUIDE, key, label_points, name_axes, new_figure, points
 
 MOST_EXTREMES = 4
 
@@ -16,7 +16,9 @@ def plot_residual_array(
     kinds: Mapping[str, tuple[Array, Array]], regressors: Mapping[Any, Array], labels: Any
 ) -> Any:
     """A row for each kind of (residuals, fitted values), and a column for each abscissa."""
-    figure, axes = new_figure(len(kinds), len(regressors) + 2, (2.9, 2.5))
+    # With one regressor, the fitted values are that regressor again.
+    by_fitted = len(regressors) > 1
+    figure, axes = new_figure(len(kinds), len(regressors) + by_fitted + 1, (2.9, 2.5))
     # The same cases are marked everywhere, so that the eye can follow them.
     sizes = [_sizes(resid) / 2.5 for resid, _ in kinds.values()]
     extremity = np.max([*sizes, *(_sizes(x) / 4 for x in regressors.values())], axis=0)
@@ -24,15 +26,16 @@ def plot_residual_array(
     for row, (kind, (resid, fitted)) in zip(axes, kinds.items(), strict=True):
         abscissas = [
             *regressors.items(),
-            ("Fitted value", fitted),
+            *[("Fitted value", fitted)] * by_fitted,
             ("Case number", np.arange(1.0, len(resid) + 1)),
         ]
         for ax, (name, x) in zip(row, abscissas, strict=True):
-            points(ax, x, resid, marked)
+            points(ax, x, resid, others={"extreme": marked})
             title = _trend(ax, x, resid) if ax is not row[-1] else ""
             name_axes(ax, "", name, kind if ax is row[0] else "")
             ax.set_title(title, loc="right", fontsize=9, color=GUIDE)
             label_points(ax, x, resid, labels, extremity * marked)
+    key(axes[0, -1])
     return figure
 
 

@@ -13,10 +13,12 @@ from statsmodels.regression._prediction import PredictionResults
 from statsmodels.robust import robust_linear_model as stock
 
 from sm_robust import plots
-from sm_robust.core.design import ByRow, Value
+from sm_robust.core.design import ByRow, Value, known
+from sm_robust.core.outlier_test import TAIL
 from sm_robust.core.problem import Problem, squared
 from sm_robust.core.solution import Solution, ratio
 from sm_robust.diagnostics import Influence, outliers
+from sm_robust.diagnostics.leverage import regressor_distances
 from sm_robust.diagnostics.modified import Modifier
 from sm_robust.inference import selection
 from sm_robust.inference.bootstrap import Bootstrap, replicate_changes
@@ -25,9 +27,11 @@ from sm_robust.inference.prediction import QuantilePrediction
 from sm_robust.inference.rivals import Rival, in_dispute
 from sm_robust.inference.vcov import Errors, Vcov
 from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
-from sm_robust.inputs.options import Seed
+from sm_robust.inputs.new_rows import observed_rows
+from sm_robust.inputs.options import Seed, check_alpha
 from sm_robust.inputs.sample import Sample
 from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
+from sm_robust.inputs.underlying import variable_map
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit
 from sm_robust.methods.boscovich import symmetry_pvalue
@@ -278,13 +282,26 @@ class RLMResults(stock.RLMResults):
         return summary2(self, yname, xname, title, alpha, float_format)
 
     @cached_property
-    def _outlier_pvalues(self) -> ByRow[np.ndarray]:
-        own = self.solution
-        return outliers.outlier_pvalues(self.problem, own.resid, own.scale, own.shrink)
+    def _tests(self) -> outliers.RowTests:
+        own, steadiness = self.solution, self.method.steadiness
+        return outliers.RowTests.of(
+            self.problem, own.resid, own.shrink, own.scale, steadiness, self.adaptations
+        )
+
+    @cached_property
+    def _variables(self) -> Array | None:
+        return variable_map(self.model.design, self.sample.names)
 
     @cached_property
     def _leverage(self) -> tuple[ByRow[Array], float]:
-        return outliers.regressor_distances(self.problem)
+        return regressor_distances(self.problem, self._variables)
+
+    def studentized(self, alpha: float = 0.05) -> tuple[Array, float]:
+        """The residuals as `outliers(alpha)` tests them, and the limit of its list."""
+        if self.exact_fit:
+            return self.resid, np.inf
+        sizes, limit = self._tests.studentized(self.model.problem, alpha)
+        return self.sample.collapse(sizes), limit
 
     @property
     def leverage_limit(self) -> float:
@@ -294,23 +311,42 @@ class RLMResults(stock.RLMResults):
         """The columns of `outliers()`, for every row."""
         problem, sample = self.model.problem, self.sample
         distances = sample.collapse(self._leverage[0](problem))
-        pvalues = sample.collapse(self._outlier_pvalues(problem))
+        pvalues = sample.collapse(self._tests.pvalues(problem))
         return outliers.outlier_frame(
             self.resid, self.weights, distances, pvalues, sample.labels, self.leverage_limit, alpha
         )
 
-    def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
+    def outliers(
+        self, alpha: float | None = None, good_leverage: bool = False, *, new: Any = None
+    ) -> pd.DataFrame:
         """The outlying rows, on the data's index.
 
-        Clean normal data give an empty list with probability 1 - alpha. The columns are
-        the residual, the robustness weight, the robust distance of the regressors
+        Clean normal data give an empty list with probability 1 - alpha, by default 95%. The
+        columns are the residual, the robustness weight, the robust distance of the regressors
         (`leverage`), the p-value adjusted for all rows, and the `kind`: "vertical outlier"
         or "bad leverage". `good_leverage` adds the far rows that do follow the fit.
         Where the data's index repeats, a column `position` counts the rows from 0.
+
+        `new` tests rows that were not fitted: a frame, or (y, X) for a model of arrays. They
+        have precision weight 1. Each is tested by itself, at `alpha` or else at 0.27%.
         """
-        table, index = self.outlier_table(alpha), self.model.given_index
+        if new is not None:
+            return self._new_outliers(new, TAIL if alpha is None else alpha)
+        table, index = self.outlier_table(0.05 if alpha is None else alpha), self.model.given_index
         positions = None if index is None or index.is_unique else self.sample.given_rows
         return outliers.listed_rows(table, good_leverage, positions)
+
+    def _new_outliers(self, new: Any, alpha: float) -> pd.DataFrame:
+        check_alpha(alpha)
+        y, exog, labels = observed_rows(new, self.model.design, self.model.exog_names)
+        problem, beta, model = self.problem, self.solution.beta, self.details.scale_model
+        ones = None if problem.var_weights is None else np.ones(len(y))
+        rows = problem.for_rows(y, exog, ones, ())
+        shrink = None if model is None else known(1 / model.widths(exog, ones))
+        tested = outliers.at_own_scales(rows, known(rows.residuals(beta)), shrink)
+        columns = {"resid": y - exog @ self.params, "leverage": self._leverage[0](rows)}
+        table = pd.DataFrame(columns | {"pvalue": self._tests.new_pvalues(tested)}, labels)
+        return table[table["pvalue"] < alpha]
 
     def get_influence(self) -> Influence:
         """Leverages, Cook's distances and DFBETAS, as statsmodels' influence plots read them."""
@@ -463,7 +499,8 @@ class RLMResults(stock.RLMResults):
         """A figure of least-squares, robust and modified residuals, with trend lines.
 
         Each is drawn against the regressors (at most the four with the strongest
-        trends), the fitted values and the case number.
+        trends), the fitted values and the case number. A row or a column that would
+        repeat another is left out.
         """
         modifier, once = self._modifier, self.sample.collapse
         kinds = {k: (once(u), once(f)) for k, (u, f) in modifier.kinds(self._named(terms)).items()}

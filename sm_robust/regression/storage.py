@@ -161,7 +161,7 @@ def restored_solution(fit: "RLMResults") -> Solution:
 
 def remove_rows(fit: "RLMResults") -> None:
     """Leave the fit and its model with what prediction and the summary need."""
-    for name in ("solution", "_outlier_pvalues", "_leverage"):
+    for name in ("solution", "_tests", "_leverage"):
         fit.__dict__.pop(name, None)
     fit.__dict__.update(weights=None, resid=None, sresid=None, _stored_solution=None)
     fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}

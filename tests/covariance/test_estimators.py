@@ -67,3 +67,9 @@ def test_nearly_equal_columns_converge(name):
     rng = np.random.default_rng(0)
     table = rng.normal(size=(70, 1)) + 1e-4 * rng.normal(size=(70, 3))
     assert getattr(smr.covariance, name)(table).converged
+
+
+def test_rockes_own_hybrid_iterates_from_the_mcd():
+    x = smr.datasets.load("bushfire").to_numpy()
+    from_rows = smr.covariance.s(x, start=np.flatnonzero(smr.covariance.mcd(x).support))
+    np.testing.assert_array_equal(smr.covariance.s(x, start="mcd").covariance, from_rows.covariance)

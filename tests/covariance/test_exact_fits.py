@@ -10,22 +10,27 @@ from sm_robust.sklearn import RobustCovariance
 from tests.support import case_data, each_estimator, rating_table
 
 
-@each_estimator
-@pytest.mark.parametrize(
-    ("name", "count", "plane"),
-    [
-        ("cov_binary_column", 64, [0, 0, 1, 0]),
-        ("cov_hyperplane_all", 80, np.array([2, -1, -1, 1]) / 6**0.5),
-    ],
-)
-def test_hyperplanes(estimator, name, count, plane):
+def assert_on_plane(estimator, name, count, plane):
     with pytest.warns(ExactFitWarning, match=f"{count} of 80 rows"):
         result = estimator(case_data(name))
     assert (result.exact_fit, result.objective, result.support.sum()) == (True, -np.inf, count)
     assert_allclose(result.hyperplane, plane, atol=1e-9)
     assert_allclose(result.covariance @ plane[:3], 0, atol=1e-9)
-    assert set(result.outliers().index) == set(range(8)) | set(np.flatnonzero(~result.support))
+    assert set(result.outliers().index) == set(range(8))
     assert "Exact fit" in str(result.summary())
+
+
+@each_estimator
+def test_a_hyperplane_of_all_rows(estimator):
+    assert_on_plane(estimator, "cov_hyperplane_all", 80, np.array([2, -1, -1, 1]) / 6**0.5)
+
+
+@each_estimator
+def test_a_binary_column_is_a_hyperplane_to_all_but_the_hybrid(estimator):
+    if estimator is smr.covariance.hybrid:
+        assert set(estimator(case_data("cov_binary_column")).outliers().index) == set(range(8))
+    else:
+        assert_on_plane(estimator, "cov_binary_column", 64, [0, 0, 1, 0])
 
 
 @each_estimator
@@ -41,10 +46,14 @@ def test_a_slanted_hyperplane_of_a_bare_majority(estimator, n):
 def test_most_rows_equal(estimator):
     x = np.random.default_rng(0).standard_normal((30, 2))
     x[:20] = [1, 2]
-    with pytest.warns(ExactFitWarning):
+    x[29] = 99
+    if estimator is smr.covariance.hybrid:
         result = estimator(x)
-    assert_allclose(result.location, [1, 2])
-    assert_array_equal(result.outliers().index, range(20, 30))
+    else:
+        with pytest.warns(ExactFitWarning, match="hybrid allows for tied columns"):
+            result = estimator(x)
+        assert_allclose(result.location, [1, 2])
+    assert_array_equal(result.outliers().index, [29])
 
 
 @pytest.mark.parametrize("seed", [26, 46, 59])

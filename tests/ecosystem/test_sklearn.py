@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from sklearn.covariance import EllipticEnvelope
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sm_robust as smr
@@ -26,3 +27,14 @@ def test_sklearn_distances_are_squared_mahalanobis_distances():
     gaps = table - estimator.location_
     expected = np.einsum("ij,jk,ik->i", gaps, np.linalg.inv(estimator.covariance_), gaps)
     np.testing.assert_allclose(estimator.dist_, expected)
+
+
+def test_it_stands_in_for_the_elliptic_envelope():
+    x = np.random.default_rng(0).normal(size=(500, 3))
+    x[:50] += 6
+    ours, theirs = RobustCovariance("mcd").fit(x), EllipticEnvelope(random_state=0).fit(x)
+    np.testing.assert_array_equal(ours.predict(x), theirs.predict(x))
+    assert (ours.support_ == theirs.support_).mean() > 0.97
+    assert ours.raw_support_.sum() == theirs.raw_support_.sum()
+    np.testing.assert_allclose(ours.location_, x[ours.support_].mean(axis=0), atol=1e-12)
+    np.testing.assert_allclose(ours.decision_function(x), -ours.dist_ - ours.offset_)

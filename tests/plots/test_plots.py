@@ -44,7 +44,7 @@ def test_several_fits_over_one_scatter(stars):
         "MM": smr.rlm("light ~ temperature", stars).fit(),
     }
     (ax,) = smr.plots.fitted_lines(fits).axes
-    assert [text.get_text().strip() for text in ax.get_legend().texts] == ["_LS", "MM"]
+    assert [text.get_text().strip() for text in ax.get_legend().texts] == ["_LS", "MM", "outlier"]
     assert [np.sign(np.diff(line.get_ydata()))[0] for line in ax.lines] == [-1, 1]
 
 
@@ -63,3 +63,23 @@ def test_the_plot_array():
     assert len(figure.axes) == 15
     assert all("16" in {text.get_text() for text in ax.texts} for ax in figure.axes)
     pyplot.close(figure)
+
+
+def drawn(ax, label):
+    return np.vstack([c.get_offsets() for c in ax.collections if c.get_label() == label])
+
+
+@pytest.mark.parametrize("alpha", [0.05, 0.5])
+def test_the_lines_are_the_rules_that_colour_the_points(alpha):
+    rng = np.random.default_rng(0)
+    x = rng.standard_t(4, size=(300, 3))
+    fit = smr.RLM(x[:, 0], np.column_stack([np.ones(300), x[:, 1:]])).fit()
+    maps = smr.plots.outlier_map(fit, alpha=alpha), smr.covariance.hybrid(x).plot(alpha)
+    for ax in (figure.axes[0] for figure in maps):
+        (line,) = (line for line in ax.lines if line.get_label().startswith("limit at"))
+        sizes = [np.abs(drawn(ax, kind)[:, 1]) for kind in ("regular", "outlier")]
+        assert sizes[0].max() < abs(line.get_ydata()[0]) < sizes[1].min()
+        assert "outlier" in [text.get_text() for text in ax.get_legend().get_texts()]
+    ax = maps[0].axes[0]
+    assert drawn(ax, "regular")[:, 0].max() < fit.leverage_limit
+    assert drawn(ax, "good leverage")[:, 0].min() > fit.leverage_limit

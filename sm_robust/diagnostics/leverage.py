@@ -1,0 +1,32 @@
+"""How far each row's regressors lie from the others'."""
+
+from typing import Any
+
+import numpy as np
+
+from sm_robust.core.design import ByRow
+from sm_robust.core.distributions import chi2_quantile
+from sm_robust.core.problem import Problem
+from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.kernels.arrays import Array
+
+# A row is a leverage point beyond the distance that holds this share of normal rows.
+ORDINARY = 0.975
+
+
+def _distances(rows: Problem, scatter: Any, variables: Array) -> Array:
+    return scatter.distances(rows.exog @ variables) if variables.size else np.zeros(rows.n)
+
+
+def regressor_distances(problem: Problem, variables: Array | None) -> tuple[ByRow[Array], float]:
+    """Each row's robust distance, and that of a leverage point.
+
+    `variables` makes a formula's variables of the columns. Without it, each column is one.
+    """
+    variables = np.eye(len(problem.names)) if variables is None else variables
+    variables = variables[:, variables[~problem.aliased].any(axis=0)]
+    found = regressor_scatter(problem.exog @ variables, "hybrid", np.random.default_rng(0))
+    if found is None:
+        return ByRow(_distances, None, variables[:, :0]), np.inf
+    limit = float(np.sqrt(chi2_quantile(ORDINARY, len(found[1]))))
+    return ByRow(_distances, found[0], variables[:, found[1]]), limit
