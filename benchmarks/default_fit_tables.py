@@ -46,18 +46,25 @@ def coverage_rows() -> dict[str, dict[str, str]]:
     return rows
 
 
+def is_dummy(name: str, column: str) -> bool:
+    _, x, names = real_data.arrays(name)
+    return len(np.unique(x[:, names.index(column)])) == 2
+
+
 def real_measures() -> dict[str, str]:
     names = real_data.REGRESSIONS.index
     slopes = pd.concat(
         {name: resampled_coverage(name, RESAMPLES, most=MOST_ROWS) for name in RESAMPLED}
     ).dropna()
+    own = slopes[[not is_dummy(*key) for key in slopes.index]]
     fits = [smr.rlm(*real_data.regression(name), eval_env=real_data.NAMES).fit() for name in names]
     exact, adapted = np.sum([(fit.exact_fit, bool(fit.adaptations)) for fit in fits], axis=0)
     rows = {
         "real regressions that adapt": f"{adapted} of {len(names)}",
         "real regressions that end in an exact fit": f"{exact} of {len(names)}",
         "real slopes that cover under 80%": f"{(slopes < 0.8).mean():.1%} of {len(slopes)}",
-        "the worst of them": f"{slopes.min():.0%}, {' in '.join(slopes.idxmin()[::-1])}",
+        "the same, without the dummies": f"{(own < 0.8).mean():.1%} of {len(own)}",
+        "the worst slope": f"{slopes.min():.0%}, {' in '.join(slopes.idxmin()[::-1])}",
     }
     for code in (9999, -99, 1e20):
         misses = [miss for name in names for miss in coded_misses(name, code)]

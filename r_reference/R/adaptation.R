@@ -44,7 +44,7 @@ strength <- function(own, rest, all, z) {
 # Each row's scale over the fit's. `places` has the levels, regressors and weights to look at.
 row_scales <- function(u, places, loss) {
   inside <- abs(u) < 14
-  z <- -qnorm(sqrt(0.012 / places$count))
+  z <- -qnorm(sqrt(0.02 / places$count))
   of_level <- function(rows) strength(u[rows] - median(u[rows]), u[!rows], u, z)
   levels <- matrix(as.numeric(unlist(places$levels)), length(u))
   strengths <- vapply(places$levels, function(level) of_level(level > 0), 0)

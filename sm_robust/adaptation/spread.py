@@ -20,11 +20,14 @@ from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.norms.losses import AnyLoss
 
 # The chance that any set of rows passes for wider when none is.
-ALPHA = 0.012
+ALPHA = 0.02
 
 # A set is wider from the first of these means of clipped squares, on its lesser side, and gets
 # its whole scale from the second. They are those of errors 1.2 and 1.75 times the scale.
 WIDE, WIDEST = 1.35, 2.3
+
+# The same in scales. Below it nothing is gained, and nearby outliers would only pull harder.
+WIDER = 1.2
 
 # With more rows than this, a sample of so many says whether the ends need a closer look, at
 # sizes eased by this ratio for its noise.
@@ -212,8 +215,8 @@ def _whole(rows: Problem, solution: Solution, model: ScaleModel) -> tuple[Array,
 
 def fitted_model(
     problem: Problem, solution: Solution, wider: Wider, loss: AnyLoss, share: float
-) -> tuple[ScaleModel, ByRow[ScaleScores]]:
-    """The M-scale regression of a fit's residuals.
+) -> tuple[ScaleModel, ByRow[ScaleScores]] | None:
+    """The M-scale regression of a fit's residuals, if it makes any row's scale much wider.
 
     Outliers at one end of a regressor would pass for a trend, so each trend is the lesser of
     those of the positive and of the negative residuals.
@@ -231,6 +234,8 @@ def fitted_model(
     equation = ScaleEquation(loss, share, ByRow(_whole, solution, model))
     strengths = np.append(wider.strengths.max(), wider.strengths)
     used = model._replace(coefs=model.coefs * strengths)
+    if used.widths(problem.exog, problem.var_weights).max() < WIDER:
+        return None
     return used, ByRow(_scale_scores, equation, model.coefs, used)
 
 

@@ -9,8 +9,8 @@ from sm_robust.kernels.arrays import Array, Indices, Mask
 ROWS_PER_COLUMN = 4  # Fewer rows are few: see `has_few_rows`.
 LEAST_DF = 1e-9  # The Beta law needs positive degrees of freedom.
 
-# The levels for one row and for more. Each size of set is another chance of a false alarm.
-ALONE, TOGETHER = 0.05, 0.02
+# The usual level, and that for several rows in several responses, which are tight in more ways.
+LEVEL, SEVERAL = 0.05, 0.02
 
 
 def has_few_rows(n: int, columns: int) -> bool:
@@ -35,7 +35,15 @@ def readmitted(columns: Array, regressors: int, kept: Mask) -> Mask:
     count, wilks = np.arange(1, n - m + 1), np.cumprod((fewer / more) ** 2)
     joint = _wilks_tail(wilks, q - regressors, m - regressors, count) * comb(m + count, count)
     kept = kept.copy()
-    kept[left[order[: count[joint > np.where(count == 1, ALONE, TOGETHER)].max(initial=0)]]] = True
+    kept[
+        left[
+            order[
+                : count[
+                    joint > np.where(np.minimum(count, q - regressors) == 1, LEVEL, SEVERAL)
+                ].max(initial=0)
+            ]
+        ]
+    ] = True
     return kept
 
 

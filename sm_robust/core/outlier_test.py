@@ -27,6 +27,10 @@ ROWS_SPENT = 4
 # What each further row is worth to most high-breakdown scales, in degrees of freedom.
 STEADINESS = 0.15
 
+# Times the root of n, for each response. With more, the estimate's test would add false alarms
+# to the exact one's.
+ROOT_DF = 1.8
+
 # Adjusted for n tests, a p-value above this over n is 1 to six digits, and is not worked out.
 HOPELESS = 14
 
@@ -89,7 +93,8 @@ class OutlierTest(NamedTuple):
     @property
     def own_df(self) -> float:
         subject = self.subject
-        return subject.steadiness * (self.n - ROWS_SPENT * (subject.p + subject.q - 1))
+        spare = self.n - ROWS_SPENT * (subject.p + subject.q - 1)
+        return min(subject.steadiness * spare, ROOT_DF * subject.q * self.n**0.5)
 
     def _limit(self, df: float, tail: float) -> float:
         share = float(betaincinv(df / 2, self.subject.q / 2, tail)) if df > 0 else 0.0

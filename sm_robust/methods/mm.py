@@ -181,10 +181,11 @@ class MM(Method):
         if solution.exact_fit:
             return solution
         model, shrink = None, None
-        if wider := spread.find_wider(problem, solution):
-            model, scale_scores = spread.fitted_model(
-                problem, solution, wider, s.loss, s.share(design)
-            )
+        wider = spread.find_wider(problem, solution)
+        if wider and (
+            own := spread.fitted_model(problem, solution, wider, s.loss, s.share(design))
+        ):
+            model, scale_scores = own
             shrink = ByRow(_shrink, model)
             adaptations.append(wider.adaptation())
             solution = self._at_row_scales(problem, solution, shrink, widening)
