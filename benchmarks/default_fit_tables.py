@@ -126,10 +126,10 @@ def test_levels_table() -> pd.DataFrame:
 
 @table("other-methods")
 def other_methods_table() -> pd.DataFrame:
-    titles = [title for title in DESIGNS if any(k in title for k in ("x1^2", "100 and 20"))]
+    titles = [title for title in DESIGNS if any(k in title for k in ("x1^2", "500 and 100"))]
     rows = {
         title: {
-            method: f"{hard_coverage(DESIGNS[title], 300, method)[0]:.0%}"
+            method: f"{hard_coverage(DESIGNS[title], 100, method)[0]:.0%}"
             for method in ("m", "s", "lts", "mallows", "schweppe", "l1", "boscovich")
         }
         for title in (*titles, "lognormal x, deviation proportional to x, n = 200")
@@ -147,7 +147,7 @@ def cost_table() -> pd.DataFrame:
         f"normal, {n:,} x {p}": normal(n, p, np.random.default_rng(1))
         for n, p in ((50, 3), (1000, 10), (100_000, 10))
     }
-    data |= {name: real_data.arrays(name)[:2] for name in ("bwght", "CPS1985", "wage2")}
+    data |= {name: real_data.arrays(name)[:2] for name in ("wage2", "card", "CASchools", "wage1")}
     rows = {}
     for title, (y, x) in data.items():
         fits = [partial(whole_fit, y, x, method) for method in ("mm", PLAIN)]
