@@ -37,7 +37,7 @@ def lts_factor(method: LTS, n: int, p: int, c: float, d: float, e: float, f: flo
 
 FORMULAS = (
     (s_factor, S_METHODS, {"a": 2.0, "b": 3.0}),
-    (lts_factor, LTS_METHODS, {"c": 2.0, "d": 1.5, "e": 1.15, "f": 2.3}),
+    (lts_factor, LTS_METHODS, {"c": 1.5, "d": 1.5, "e": 1.15, "f": 2.3}),
 )
 
 

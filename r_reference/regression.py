@@ -203,7 +203,7 @@ class RegressionCheck:
                 x=self.x,
                 scale=answer["scale"],
                 type=cov_type,
-                kwds=_sandwich_keywords(cov_type, kwds),
+                kwds=_sandwich_keywords(cov_type, kwds) | {"doubt": self.fit.method.doubt},
                 rows={name: answer[name] for name in BY_ROW if name in answer},
             )
             covariance, source = sandwich["cov"], EQUATION

@@ -19,6 +19,9 @@ sandwich <- function(x, rows, scale, type, kwds) {
   h <- pmin(w * rowSums((x %*% root)^2), 1)
   variance <- sum(psi^2) / (n - p)
   pooled <- w^2 * variance / min(max(mean(slope), 0.2), 1)^(2 * h)
+  distance <- rowSums((x %*% root)^2)
+  reach <- pmin(4 * distance / (1 + (distance * n / (3 * p))^2), 1)
+  doubt <- if (kwds$doubt) kwds$doubt * variance * pmax(1 - 2 * w, 0) * reach * pmax(1 - (rows$u / 14)^2, 0)^2 else 0
   k <- 1 + p / n * mean((slope - mean(slope))^2) / mean(slope)^2
   if (type == "H1") {
     return(list(cov = (scale * k / mean(slope))^2 * variance * solve(crossprod(x))))
@@ -43,7 +46,7 @@ sandwich <- function(x, rows, scale, type, kwds) {
     HC1 = corrected(n / (n - p)),
     HC2 = deleted(1),
     HC3 = deleted(2),
-    HC4 = corrected((1 - h) / (1 - pmin(h, 0.9))^pmin(4, n * h / p), h),
+    HC4 = corrected((1 - h) / (1 - pmin(h, 0.9))^pmin(4, n * h / p), h) + gram(doubt),
     H2 = k * variance / mean(slope) * gram(slope),
     H3 = variance / k * crossprod(x)
   )

@@ -58,7 +58,7 @@ lts_fit <- function(x, y, h, fraction, reweight, constant, subsets, start) {
       variance <- (share + edge + edge^2 * raw_variance) / share^2
     }
     list(
-      coefficients = beta, scale = scale, objective = objective, weights = kept,
+      coefficients = beta, scale = scale, objective = objective, weights = kept, u = drop(y - x %*% beta) / scale,
       psi = kept * drop(y - x %*% beta) / scale, slope = kept / sqrt(truncation(share, 1) * share * variance)
     )
   })

@@ -156,8 +156,8 @@ def _decide(
     # A code pins its slope at 0 with a tiny error, even where the others cannot refute that.
     # Where the response has the same code, it pins a sum of slopes at 1.
     rise = problem.params(solution.beta)[gap.place] * (far.nearest - gap.edge)
-    noise = solution.scale * np.median(problem.resid_units) / np.sqrt(far.size)
-    if far.is_code and (in_response or abs(rise) < DECISIVE * noise) and error > solution.scale:
+    flat = solution.scale * np.median(problem.resid_units) * max(DECISIVE / np.sqrt(far.size), 1)
+    if far.is_code and (in_response or (abs(rise) < flat and error > solution.scale)):
         return True
     return abs(change) > stdtrit(design.n - far.size - design.p, ndtr(DECISIVE)) * error
 

@@ -234,7 +234,9 @@ def fitted_model(
     equation = ScaleEquation(loss, share, ByRow(_whole, solution, model))
     strengths = np.append(wider.strengths.max(), wider.strengths)
     used = model._replace(coefs=model.coefs * strengths)
-    if used.widths(problem.exog, problem.var_weights).max() < WIDER:
+    # Outliers that pull the fit widen the middle of the regressors, which proves nothing.
+    middle = math.exp(max(used.coefs[0], 0.0)) if count else 1.0
+    if used.widths(problem.exog, problem.var_weights).max() < WIDER * middle:
         return None
     return used, ByRow(_scale_scores, equation, model.coefs, used)
 

@@ -165,9 +165,13 @@ class Sandwich:
         return self.whitened(rows) * psi - self.by_scale @ self.scale_terms(rows)
 
     def corrected(
-        self, rows: Rows, kind: int, start: int, stop: int, x: Array | None = None
-    ) -> tuple[Array, Array]:
-        """Some rows' psi under the corrections of HC0 to HC4, and its variance."""
+        self, rows: Rows, kind: int, start: int, stop: int, x: Array | None = None,
+        doubt: tuple[float, Array] | None = None,
+    ) -> tuple[Array, Array]:  # fmt: skip
+        """Some rows' psi under the corrections of HC0 to HC4, and its variance.
+
+        `doubt` is the method's, with the standardised residuals.
+        """
         (_, weights, psi, _), n, p = self.solution.scores(rows), self.n, rows.p
         x = _columns(rows, self.solution, self.frame) if x is None else x
         if kind < 2:
@@ -176,24 +180,26 @@ class Sandwich:
         sizes = n / p, self.sums.squares / (n - p), min(max(self.sums.slopes / n, LEAST_SLOPE), 1.0)
         own, squares = np.empty(stop - start), np.empty(stop - start)
         block_distances(x, self.root, start, own)
-        correct_scores(kind, *sizes, psi[start:stop], weights[start:stop], own, squares)
+        part, (peak, u) = slice(start, stop), doubt or (0.0, psi)
+        correct_scores(kind, peak, *sizes, psi[part], weights[part], u[part], own, squares)
         return own, squares
 
-    def heteroscedastic(self, design: Design, kind: int) -> Array:
+    def heteroscedastic(self, design: Design, kind: int, doubt: float = 0.0) -> Array:
         """HC0 to HC4."""
-        meat, *more = design.sum(self._meat, kind)
+        meat, *more = design.sum(self._meat, kind, doubt)
         meat = self._whiten(meat)
         if more:
             cross = (self.root.dot(more[0]) - self.by_scale.dot(more[1]) / 2).dot(self.by_scale.T)
             meat -= cross + cross.T
         return self.around(meat)
 
-    def _meat(self, rows: Rows, kind: int) -> tuple[Any, ...]:
+    def _meat(self, rows: Rows, kind: int, doubt: float) -> tuple[Any, ...]:
         x = _columns(rows, self.solution, self.frame)
+        doubted = (doubt, self.solution.sresid(rows)) if doubt else None
         terms = None if self.solution.scale_scores is None else self.scale_terms(rows)
 
         def block(start: int, stop: int) -> tuple[Array, ...]:
-            own, squares = self.corrected(rows, kind, start, stop, x)
+            own, squares = self.corrected(rows, kind, start, stop, x, doubted)
             if terms is None:
                 return (block_gram(x, squares, start),)
             part = terms[:, start:stop]

@@ -111,8 +111,13 @@ def _own(fit: Fit, vcov: Vcov, _: object) -> Array:
     return fit.method.covariance(fit.problem, fit.solution, vcov.name)
 
 
-def _summed(formula: Callable[..., Array], number: int, fit: Fit, *_: object) -> Array:
-    return formula(Sandwich.of(fit.problem.design, fit.solution), fit.problem.design, number)
+def _heteroscedastic(kind: int, fit: Fit, *_: object) -> Array:
+    design, doubt = fit.problem.design, fit.method.doubt if kind == 4 else 0.0
+    return Sandwich.of(design, fit.solution).heteroscedastic(design, kind, doubt)
+
+
+def _huber(kind: int, fit: Fit, *_: object) -> Array:
+    return Sandwich.of(fit.problem.design, fit.solution).huber(fit.problem.design, kind)
 
 
 def _bootstrap(fit: Fit, vcov: Vcov, rng: np.random.Generator) -> Array:
@@ -153,12 +158,14 @@ def _clustered(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
 
 OWN = Kind(_own, from_scores=False)
 
-HC, HUBER = partial(_summed, Sandwich.heteroscedastic), partial(_summed, Sandwich.huber)
 CORRECTIONS, WINDOWS = ("use_correction", "df_correction"), ("kernel", "weights_func")
 
 KINDS = {
-    **{f"HC{k}": Kind(partial(HC, k), inflated=k == 4, summable=True) for k in range(5)},
-    **{f"H{k}": Kind(partial(HUBER, k), summable=True, use_t=False) for k in (1, 2, 3)},
+    **{
+        f"HC{k}": Kind(partial(_heteroscedastic, k), inflated=k == 4, summable=True)
+        for k in range(5)
+    },
+    **{f"H{k}": Kind(partial(_huber, k), summable=True, use_t=False) for k in (1, 2, 3)},
     "cluster": Kind(partial(_dependent, _clustered), ("groups",), CORRECTIONS, True),
     "HAC": Kind(partial(_dependent, _lagged), ("maxlags",), (*WINDOWS, "use_correction"), True),
     "bootstrap": Kind(_bootstrap, optional=("replicates",), from_scores=False),

@@ -17,9 +17,9 @@ from sm_robust.kernels.leverage import LEVERAGE_CAP
 from sm_robust.kernels.products import residuals
 from sm_robust.methods.base import Fit
 
-# Least squares shrinks a residual by a power of 1 - h, which grows with h as in HC4. The
-# range was chosen so that the `test-levels` benchmark holds 5%.
-LEAST_POWER, MOST_POWER = 0.6, 3.0
+# Least squares shrinks a residual by a power of 1 - h, which grows with h as in HC4, and
+# with p / n. They were chosen so that the `test-levels` benchmark holds 5%.
+LEAST_POWER, MOST_POWER, CROWDING = 0.6, 3.0, 0.2
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,7 +78,8 @@ def _test(fit: Fit, vcov: Vcov, root: Array, left: Array, has_constant: bool) ->
     )
     h = np.minimum((z * z).sum(axis=0), LEVERAGE_CAP)
     gaps = method.error_inflation(n, p) * robust - z * left
-    gaps /= (1 - h) ** np.clip(LEAST_POWER * h * n / p, LEAST_POWER, MOST_POWER)
+    least = LEAST_POWER + CROWDING * (p / n) ** 2
+    gaps /= (1 - h) ** np.clip(LEAST_POWER * h * n / p, least, MOST_POWER)
     both = np.column_stack([z @ resid, gaps])
     if has_constant:
         # Skewed errors move the two intercepts apart, which is no fault of either fit.

@@ -1,4 +1,4 @@
-"""The leverage corrections of HC2 to HC4."""
+"""The leverage corrections of HC2 to HC4, and the doubt about rejected rows."""
 
 import math
 
@@ -13,6 +13,13 @@ MOST_POWER = 4
 
 # A leverage within this of 1 is 1.
 WHOLE = 1e-8
+
+# A rejected row has no score, but in another sample the fit may move toward it, the more easily
+# the fewer rows hold the fit there. So it counts by its leverage, and in full from this one on.
+LOOSE = 0.25
+
+# No fit moves so many scales, nor toward a row of many times the mean leverage.
+BEYOND_REACH, REMOTE = 14.0, 3.0
 
 # Below this, seven terms of a series are exact, and several times as fast as exp and log.
 SMALL = 0.01
@@ -30,15 +37,24 @@ def _log_room(h: float) -> float:
     return -h * series if h < SMALL else math.log1p(-h)
 
 
+@inner
+def _doubt(u: float, weight: float, distance: float, rows_per_column: float) -> float:
+    """How far a row that has lost over half of its weight counts, from 0 to 1."""
+    h = distance / (1 + (distance * rows_per_column / REMOTE) ** 2)
+    nearness = (1 - (u / BEYOND_REACH) ** 2) ** 2
+    return (1 - 2 * weight) * min(h / LOOSE, 1.0) * nearness
+
+
 @leaf
 def correct_scores(
-    kind: int, rows_per_column: float, pooled: float, mean_slope: float,
-    psi: Array, weights: Array, own: Array, squares: Array,
+    kind: int, peak: float, rows_per_column: float, pooled: float, mean_slope: float,
+    psi: Array, weights: Array, u: Array, own: Array, squares: Array,
 ) -> None:  # fmt: skip
     """Turn x'(X'WX)^-1 x in `own` into each row's corrected psi, and fill in its variance.
 
     A row that the fit must pass through says nothing of its own variance, so the `pooled`
-    psi^2 stands in. Its error reaches the fit whole, not shrunk by the mean slope.
+    psi^2 stands in. Its error reaches the fit whole, not shrunk by the mean slope. A
+    rejected row counts as up to `peak` times the pooled psi^2, by its standardised residual `u`.
     """
     growth = -2 * math.log(mean_slope)
     for i in range(len(psi)):
@@ -49,5 +65,7 @@ def correct_scores(
         else:
             lent = 0.0 if h < 1 - WHOLE else 1.0
             factor = (1 - lent) / max(1 - h, WHOLE) ** (kind - 1)
+        doubted = peak > 0 and 2 * weights[i] < 1 and abs(u[i]) < BEYOND_REACH
+        doubt = peak * _doubt(u[i], weights[i], own[i], rows_per_column) if doubted else 0.0
         own[i] = psi[i] * math.sqrt(factor)
-        squares[i] = own[i] * own[i] + lent * pooled * _exp(growth * h) * weights[i] * weights[i]
+        squares[i] = own[i] * own[i] + pooled * (lent * _exp(growth * h) * weights[i] ** 2 + doubt)

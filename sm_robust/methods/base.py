@@ -73,6 +73,11 @@ class Method(ABC):
         return STEADINESS if self.quantile == 0.5 else 0.0
 
     @property
+    def doubt(self) -> float:
+        """The most that a rejected row adds to HC4, in means of psi^2."""
+        return 0.0
+
+    @property
     def is_summable(self) -> bool:
         """Whether, beyond a sample, `solve` reads the rows only through `problem.design`."""
         return False

@@ -81,6 +81,8 @@ class MM(Method):
     refits_up_to = 0
     # The most at which the `levels` benchmark keeps its false alarms.
     steadiness = 0.8
+    # The peak of the bisquare's psi^2, over its mean.
+    doubt = 3.0
 
     def __post_init__(self) -> None:
         least = efficiency(self.start.fitted_norm)

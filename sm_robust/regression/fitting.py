@@ -146,7 +146,7 @@ def finish(
         options.method.notes(solution.details) + notes,
     )
     if n_rejected >= MANY_REJECTED * problem.design.n and not solution.exact_fit:
-        tied = far_rows.suspicions(problem).tie_share > MANY_REJECTED / 4
+        tied = far_rows.suspicions(problem).tie_share > max(MANY_REJECTED / 4, 1 / problem.n)
         notes.append(set_aside_note(problem, solution, n_rejected, levels, tied))
     return Estimates(
         problem.params(solution.beta), problem.standard_errors(root),

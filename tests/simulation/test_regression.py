@@ -22,13 +22,7 @@ def test_no_cluster_captures_the_fit(kind, p, share):
     assert regression_quality.captured(kind, p, share, runs=10) == 0
 
 
-MISSES = {("variance 0.1 + 0.9 x1^2", 50, 10): known_miss("the interval for x1 covers 92%")}
-
-
-@pytest.mark.parametrize(
-    ("errors", "n", "p"),
-    [pytest.param(*design, marks=MISSES.get(design, ())) for design in regression_quality.DESIGNS],
-)
+@pytest.mark.parametrize(("errors", "n", "p"), regression_quality.DESIGNS)
 def test_intervals_cover(errors, n, p):
     assert 0.93 <= regression_quality.coverage(errors, n, p, samples=5000 // p) <= 0.97
 
