@@ -1,33 +1,14 @@
-"""Textbook regressions with real outcomes: skewed, tied, binary and counted."""
+"""The real regressions as arrays."""
 
-import contextlib
 import functools
-import io
-from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import patsy
-import rdatasets
 
 import sm_robust as smr
+from r_reference.real_data import NAMES, REGRESSIONS, load, regression
 from sm_robust.kernels.arrays import Array
 
-REGRESSIONS = pd.read_csv(Path(__file__).with_name("regressions.csv"), index_col="name")
-
-# What the formulas may call.
-NAMES = patsy.EvalEnvironment([{"np": np}])
-
-
-@functools.cache
-def load(package: str, name: str) -> pd.DataFrame:
-    with contextlib.redirect_stdout(io.StringIO()):
-        return rdatasets.data(package, name)
-
-
-def regression(name: str) -> tuple[str, pd.DataFrame]:
-    package, formula = REGRESSIONS.loc[name]
-    return formula, load(package, name)
+__all__ = ["NAMES", "REGRESSIONS", "arrays", "load", "regression"]
 
 
 @functools.cache

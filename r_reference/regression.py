@@ -1,16 +1,18 @@
 """What every regression check shares: the data as R gets them, and the comparison."""
 
 from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.stats import median_abs_deviation
 from statsmodels.stats.sandwich_covariance import kernel_dict
 
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
-from sm_robust import RLMResults
-from sm_robust.inference.vcov import KINDS
+from sm_robust import RLMResults, methods
 from sm_robust.kernels.arrays import Array
 
 # R's solvers lose digits beyond these sizes.
@@ -19,6 +21,15 @@ GROSS = 1e7
 
 # Gross values whose size shapes the fit go to R as they are, up to this.
 FOLLOWED = 1e12
+
+DEFAULT_CALLS = {
+    "MM": "lmrob",
+    "S": "lmrob.S",
+    "M": "rlm",
+    "LTS": "ltsReg",
+    "LMS": "lqs",
+    "L1": "rq",
+}
 
 # What R's sandwich takes from a fit, for each row.
 BY_ROW = ("psi", "slope", "weights", "u", "shrink", "chi", "chi_slope", "basis", "effect")
@@ -41,9 +52,12 @@ class RegressionCheck:
         table = self._standardized(
             model.sample.repeat(np.column_stack([model.exog[:, self.kept], model.endog]))
         )
+        self.exog, self.limit = model.sample.repeat(model.exog[:, self.kept]), GROSS
+        self.roots, self.row_unit = np.ones(len(table)), self.y_unit
         if model.var_weights is not None:
             typical = np.median(model.sample.repeat(model.var_weights))
-            table *= np.sqrt(model.sample.repeat(model.var_weights) / typical)[:, None]
+            self.roots = np.sqrt(model.sample.repeat(model.var_weights) / typical)
+            table *= self.roots[:, None]
             self.y_unit *= np.sqrt(typical)
         self.x, self.y = table[:, :-1], table[:, -1]
 
@@ -135,6 +149,13 @@ class RegressionCheck:
         tied = abs(ours - theirs) <= tie * theirs
         if tied and (gaps > 1e-5 * self.natural).any():
             self.report.notes.append("R's search ended at another minimum that is as low.")
+            self.report.compare(
+                "objective of R's search",
+                ours,
+                theirs,
+                self._source(answer, "objective"),
+                tolerance=tie,
+            )
         elif ours < theirs and not tied:
             self.report.better = True
             self.report.notes.append(f"R's own search stopped at the objective {theirs:.8g}.")
@@ -143,78 +164,111 @@ class RegressionCheck:
         self.report.notes.append("The table shows R started from our solution.")
         return solve(self.for_r(start))
 
+    def _source(self, answer: dict[str, Any], figure: str) -> str:
+        """R's script lists under "peer" the figures that are as its function returned them."""
+        return self.peer if figure in answer.get("peer", ()) else EQUATION
+
     def finish(
-        self,
-        answer: dict[str, Any],
-        source: str | None = None,
-        objective_tolerance: float = TOLERANCE,
-    ) -> Report:
-        """Compare all that R's answer holds.
+        self, answer: dict[str, Any], objective_tolerance: float = TOLERANCE
+    ) -> "RegressionCheck":
+        """Compare all that R's answer holds, and all that follows from it.
 
         It must have `coefficients`, `scale` and `objective`. Standard errors come from an
         entry named after the `cov_type`, or else from the rows' `weights`, `psi` and `slope`.
         """
-        fit, compare, source = self.fit, self.report.compare, source or self.peer
-        errors, errors_source = self._errors(answer, source)
-        floor = self.natural if errors is None else np.minimum(errors, self.natural)
+        fit, compare, source = self.fit, self.report.compare, partial(self._source, answer)
+        self.report.by_peer = source("coefficients") == self.peer
+        self.report.notes += answer.get("note", [])
+        self.answer, (self.covariance, errors_source) = answer, self._covariance(answer)
+        errors = None if self.covariance is None else self.errors(self.covariance)
+        self.floor = self.natural if errors is None else np.minimum(errors, self.natural)
+        ours = fit.params[self.kept]
         compare(
-            "coefficient", fit.params[self.kept], self.params(answer), source, self.names, floor
+            "coefficient", ours, self.params(answer), source("coefficients"), self.names, self.floor
         )
         if errors is not None:
             compare(
                 f"std err ({fit.cov_type})", fit.bse[self.kept], errors, errors_source, self.names
             )
-        compare(
-            "scale",
-            fit.scale,
-            answer["scale"] * self.y_unit,
-            source,
-            floor=1e-6 * self.y_unit * fit.exact_fit,
-        )
+        floor = TOLERANCE * self.y_unit * fit.exact_fit
+        compare("scale", fit.scale, answer["scale"] * self.y_unit, source("scale"), floor=floor)
         if "weights" in answer:
-            compare(
-                "weights",
-                fit.model.sample.repeat(fit.weights),
-                answer["weights"],
-                source,
-                floor=1.0,
-            )
+            weights = fit.sample.repeat(fit.weights)
+            compare("weights", weights, answer["weights"], source("weights"), floor=1.0)
         if not self._counts_cut_values():
+            theirs = self.objective(answer)
             compare(
                 "objective",
                 fit.objective,
-                self.objective(answer),
-                source,
+                theirs,
+                source("objective"),
                 tolerance=objective_tolerance,
             )
-        return self.report
+        return self
 
-    def _errors(self, answer: dict[str, Any], source: str) -> tuple[Array | None, str]:
+    def sandwich(self, answer: dict[str, Any], cov_type: str) -> dict[str, Any]:
+        rows = {name: answer[name] for name in BY_ROW if name in answer}
+        kwds = _sandwich_keywords(cov_type, self.fit.cov_kwds)
+        kwds |= {"doubt": answer.get("doubt", 0.0), "inflation": answer.get("inflation", 1.0)}
+        return session.call(
+            "sandwich", x=self.x, scale=answer["scale"], type=cov_type, kwds=kwds, rows=rows
+        )
+
+    def _covariance(self, answer: dict[str, Any]) -> tuple[Array | None, str]:
         cov_type = self.fit.cov_type
         if cov_type == "lmrob" and self.fit.adaptations:
             cov_type = "HC0"
         if cov_type in answer:
-            covariance = answer[cov_type]
-            source = {"lmrob": source, "ker": "summary.rq"}.get(cov_type, EQUATION)
-        elif "psi" in answer and cov_type not in (*self.fit.method.own_cov_types, "bootstrap"):
-            kwds = self.fit.cov_kwds
-            sandwich = session.call(
-                "sandwich",
-                x=self.x,
-                scale=answer["scale"],
-                type=cov_type,
-                kwds=_sandwich_keywords(cov_type, kwds) | {"doubt": self.fit.method.doubt},
-                rows={name: answer[name] for name in BY_ROW if name in answer},
+            return answer[cov_type], {"lmrob": ".vcov.avar1", "ker": "summary.rq"}.get(
+                cov_type, EQUATION
             )
-            covariance, source = sandwich["cov"], EQUATION
-            if KINDS[cov_type].inflated:
-                covariance *= self.fit.method.error_inflation(*self.x.shape) ** 2
-        elif cov_type == "none" or self.fit.exact_fit:
-            return None, source
-        else:
+        if "psi" in answer and cov_type not in (*self.fit.method.own_cov_types, "bootstrap"):
+            return self.sandwich(answer, cov_type)["cov"], EQUATION
+        if cov_type != "none" and not self.fit.exact_fit:
             self.report.notes.append("R gave no standard errors to compare.")
-            return None, source
-        return self.errors(covariance), source
+        return None, EQUATION
+
+    def add_default(self) -> None:
+        """What the call that a user of R would make gives, and why it differs."""
+        fit, name = self.fit, DEFAULT_CALLS.get(self.fit.method.name)
+        if name is None:
+            return
+        try:
+            plain = session.call(
+                "default_fit", x=self.x, y=self.y, name=name, q=fit.method.quantile
+            )
+        except session.RError as error:
+            self.report.notes.append(f"The default call of {name} failed: {error}")
+            return
+        ours, theirs = fit.params[self.kept], self.params(plain)
+        scale = plain.get("scale", np.full(1, np.nan)).item() * self.y_unit
+        table = pd.DataFrame(
+            {"ours": [*ours, fit.scale], name: [*theirs, scale]}, [*self.names, "(scale)"]
+        )
+        gap = np.max(np.abs(ours - theirs) / (np.abs(theirs) + self.floor))
+        self.report.show_default(table, gap, self._reason(name, plain))
+        if np.shape(plain.get("cov", 0)) == (len(ours),) * 2 and fit.method.has_errors:
+            table["our std err"] = [*fit.bse[self.kept], np.nan]
+            table[f"{name} std err"] = [*self.errors(plain["cov"]), np.nan]
+            if fit.cov_type != name:
+                self.report.reason += (
+                    f" Its errors have its own formula, and ours are {fit.cov_type}."
+                )
+
+    def _reason(self, name: str, plain: dict[str, Any]) -> str:
+        method: Any = self.fit.method
+        if self.fit.adaptations:
+            return f"{name} does not adapt, and this fit did: {', '.join(self.fit.adaptations)}."
+        usual = methods.resolve(method.name)
+        for option in (f.name for f in fields(method) if f.name not in ("adapt", "quantile")):
+            values = [getattr(own, option) for own in (method, usual)]
+            if len({repr((type(v), getattr(v, "__dict__", v))) for v in values}) > 1:
+                return f"This fit has the option {option}, which that call lacks."
+        if "note" in self.answer:
+            return self.answer["note"][0]
+        if plain["warnings"]:
+            return f"{name} warned: {' '.join(plain['warnings'][0].split())}"
+        return "Its default search is shorter than the one above, and ends at another minimum."
 
 
 def _sandwich_keywords(cov_type: str, kwds: dict[str, Any]) -> dict[str, Any]:

@@ -17,6 +17,10 @@ INSTALL = (
     "Or run `make r-env`, which puts all of them in .envs/r."
 )
 
+OWN_WORKSPACE = """new.env(parent = list2env(parent = baseenv(), unlist(recursive = FALSE, lapply(
+    c("utils", "stats"), function(name) mget(getNamespaceExports(name), asNamespace(name))
+))))"""
+
 _lock = threading.RLock()
 
 
@@ -44,7 +48,8 @@ def _start() -> tuple[Any, Any]:
     except ImportError as error:
         raise RUnavailableError(f"rpy2 could not be imported. {INSTALL}") from error
     rinterface.initr()
-    scripts = rinterface.baseenv["new.env"]()
+    # Its parents skip the user's workspace, where any function may have been redefined.
+    scripts: Any = rinterface.evalr(OWN_WORKSPACE, envir=rinterface.baseenv)
     for script in sorted((files(__package__) / "R").iterdir(), key=str):
         rinterface.baseenv["eval"](rinterface.parse(script.read_text("utf-8")), scripts)
     if lacking := list(scripts["lacking_packages"]()):

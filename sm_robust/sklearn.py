@@ -1,6 +1,6 @@
 """Adapters for scikit-learn, which is imported only with this module."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -13,12 +13,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sm_robust import covariance
 from sm_robust.core.distributions import chi2_quantile
 from sm_robust.covariance.tuning import TYPICAL
-from sm_robust.inputs.options import check_choice, check_share
+from sm_robust.inputs.options import Seed, check_choice, check_share
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods import Method
+from sm_robust.methods import Method, resolve
 from sm_robust.regression.model import RLM
 
 __all__ = ["RobustCovariance", "RobustRegressor"]
+
+
+def _seed(random_state: Any) -> Seed:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    return random_state
 
 
 class RobustRegressor(RegressorMixin, BaseEstimator):
@@ -31,22 +37,42 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, method: str | Method = "mm", fit_intercept: bool = True, random_state: int | None = 0
+        self, method: str | Method = "mm", fit_intercept: bool = True, random_state: Any = 0
     ) -> None:
         self.method, self.fit_intercept, self.random_state = method, fit_intercept, random_state
 
     def fit(self, X: Any, y: Any) -> "RobustRegressor":
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
-        exog = np.hstack([np.ones((len(X), int(self.fit_intercept))), X])
+        constants = int(bool(self.fit_intercept))
+        exog = np.hstack([np.ones((len(X), constants)), X])
         if hasattr(self, "feature_names_in_"):
             exog = pd.DataFrame(
-                exog, columns=["const"] * self.fit_intercept + [*self.feature_names_in_], copy=False
+                exog, columns=["const"] * constants + [*self.feature_names_in_], copy=False
             )
-        self.result_ = RLM(y.astype(float), exog, method=self.method).fit(rng=self.random_state)
+        self.result_ = RLM(y.astype(float), exog, method=self.method).fit(
+            rng=_seed(self.random_state)
+        )
         params = np.asarray(self.result_.params)
-        self.coef_ = params[int(self.fit_intercept) :]
+        self.coef_ = params[constants:]
         self.intercept_ = float(params[0]) if self.fit_intercept else 0.0
         self.scale_, self.weights_ = self.result_.scale, np.asarray(self.result_.weights)
+        return self
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, the method's options too, such as `method__efficiency`."""
+        params = super().get_params(deep)
+        if deep and isinstance(self.method, Method):
+            params |= {
+                f"method__{f.name}": getattr(self.method, f.name) for f in fields(self.method)
+            }
+        return params
+
+    def set_params(self, **params: Any) -> "RobustRegressor":
+        nested = {key: params.pop(key) for key in [*params] if key.startswith("method__")}
+        super().set_params(**params)
+        if nested:
+            options = {key.removeprefix("method__"): value for key, value in nested.items()}
+            self.method = replace(resolve(self.method), **options)
         return self
 
     def predict(self, X: Any) -> Array:
@@ -75,7 +101,7 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
     store_precision, assume_centered = True, False
 
     def __init__(
-        self, method: str = "hybrid", random_state: int | None = 0, contamination: float = 0.1
+        self, method: str = "hybrid", random_state: Any = 0, contamination: float = 0.1
     ) -> None:
         self.method, self.random_state, self.contamination = method, random_state, contamination
 
@@ -85,7 +111,7 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
-        result = self.result_ = getattr(covariance, self.method)(X, rng=self.random_state)
+        result = self.result_ = getattr(covariance, self.method)(X, rng=_seed(self.random_state))
         self.location_, self.covariance_ = (
             np.asarray(result.location),
             np.asarray(result.covariance),

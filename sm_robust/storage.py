@@ -60,6 +60,11 @@ def pack_values(values: Any) -> dict[str, Any]:
         return {"codes": values.codes, "levels": levels, "ordered": values.ordered}
     if isinstance(values.dtype, pd.DatetimeTZDtype):
         return {"values": np.asarray(values.tz_convert(None)), "zone": str(values.tz)}
+    if values.dtype in ("Int64", "boolean"):
+        return {"values": values.to_numpy(object, na_value=None), "dtype": str(values.dtype)}
+    if isinstance(values.dtype, pd.IntervalDtype):
+        ends = [pack_values(side.array) for side in (values.left, values.right)]
+        return {"ends": ends, "closed": values.closed}
     if isinstance(values.dtype, pd.PeriodDtype):
         return {"values": np.asarray(values.astype(str), dtype=object), "dtype": str(values.dtype)}
     return {"values": np.asarray(values), "dtype": str(getattr(values.dtype, "name", "object"))}
@@ -69,6 +74,8 @@ def unpack_values(packed: dict[str, Any]) -> pd.Index:
     if "codes" in packed:
         levels = unpack_values(packed["levels"])
         return pd.Index(pd.Categorical.from_codes(packed["codes"], levels, packed["ordered"]))
+    if "ends" in packed:
+        return pd.IntervalIndex.from_arrays(*map(unpack_values, packed["ends"]), packed["closed"])
     if "zone" in packed:
         return pd.DatetimeIndex(packed["values"], tz="UTC").tz_convert(packed["zone"])
     return pd.Index(packed["values"], dtype=packed["dtype"], tupleize_cols=False)

@@ -8,7 +8,7 @@ from rattler import VirtualPackage, install, solve
 
 PACKAGES = [
     "python=3.13", "pip", "rpy2>=3.6,<4", "r-base>=4.4",
-    "r-robustbase>=0.99", "r-mass", "r-quantreg", "r-rrcov",
+    "r-robustbase>=0.99", "r-mass", "r-quantreg", "r-rrcov", "r-fixest", "r-survey",
 ]  # fmt: skip
 
 

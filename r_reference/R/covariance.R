@@ -34,16 +34,32 @@ reweighted <- function(x, center, scatter, correction) {
   list(center = colMeans(rows_of(x, kept)), scatter = factor * cov(rows_of(x, kept)))
 }
 
-# robustbase's small-sample factors. Ours stand in where its curves fail, and for the
-# tiniest samples, where it leaves the published curves.
-mcd_factors <- function(x, fraction, ours) {
-  factors <- c(robustbase::.MCDcnp2(ncol(x), nrow(x), fraction), robustbase::.MCDcnp2.rew(ncol(x), nrow(x), fraction))
-  ifelse(nrow(x) <= 12 | factors < 0 | factors > c(10, 2.5), ours, factors)
+# robustbase's small-sample factors, or with `curves` those that the manual gives for ours: no
+# table after reweighting, and limits where the curves fail.
+mcd_factors <- function(x, fraction, curves = TRUE) {
+  off_table <- min(fraction + curves * 1e-12, 1)
+  factors <- c(robustbase::.MCDcnp2(ncol(x), nrow(x), fraction), robustbase::.MCDcnp2.rew(ncol(x), nrow(x), off_table))
+  if (curves) ifelse(factors < 0 | factors > c(10, 2.5), c(10, 2.5), factors) else factors
 }
 
-mcd_search <- function(x, h, fraction, reweight, factors, subsets) {
-  fit <- robustbase::covMcd(x, alpha = min(fraction + 1e-12, 1), nsamp = subsets)
-  ordinary <- ncol(x) > 1 && all(mcd_factors(x, fraction, 0) > 0)
+has_own_factors <- function(x, fraction, reweight) {
+  any(abs(mcd_factors(x, fraction) / mcd_factors(x, fraction, FALSE) - 1)[1:(1 + reweight)] > 1e-9)
+}
+
+default_scatter <- function(x, name) {
+  if (name == "covMcd") {
+    fit <- robustbase::covMcd(x)
+    return(list(center = fit$center, scatter = fit$cov))
+  }
+  fit <- getExportedValue("rrcov", name)(x)
+  list(center = fit@center, scatter = fit@cov)
+}
+
+mcd_search <- function(x, h, fraction, reweight, subsets) {
+  # A fraction that was worked out from h may round down to h - 1.
+  alpha <- if (robustbase::h.alpha.n(fraction, nrow(x), ncol(x)) == h) fraction else min(fraction + 1e-12, 1)
+  fit <- robustbase::covMcd(x, alpha = alpha, nsamp = subsets)
+  ordinary <- ncol(x) > 1 && !has_own_factors(x, fraction, reweight)
   ellipsoid(x, if (reweight) fit$center else fit$raw.center, if (reweight) fit$cov else fit$raw.cov,
     if (ncol(x) > 1) fit$crit else min(sapply(0:(nrow(x) - h), function(k) log(var(sort(x)[k + 1:h])))),
     support = seq_len(nrow(x)) %in% fit$best, ordinary = ordinary
@@ -51,13 +67,14 @@ mcd_search <- function(x, h, fraction, reweight, factors, subsets) {
 }
 
 # One concentration step from the subset, which must leave it as it is, and then the factors.
-mcd_from <- function(x, support, h, fraction, reweight, factors) {
+mcd_from <- function(x, support, h, fraction, reweight) {
   subset <- rows_of(x, support > 0)
   subset <- rows_of(x, order(mahalanobis(x, colMeans(subset), cov(subset), tol = 0) - 1e-9 * support)[1:h])
-  factors <- mcd_factors(x, fraction, factors)
+  factors <- mcd_factors(x, fraction)
   fit <- list(center = colMeans(subset), scatter = cov(subset) * truncation(h / nrow(x), ncol(x)) * factors[1])
   if (reweight) fit <- reweighted(x, fit$center, fit$scatter, factors[2])
-  ellipsoid(x, fit$center, fit$scatter, log_det(cov(subset)))
+  note <- "At this size covMcd's small-sample factor is negative, huge or too small after reweighting. Ours is nearer to unbiased."
+  ellipsoid(x, fit$center, fit$scatter, log_det(cov(subset)), note = if (has_own_factors(x, fraction, reweight)) note)
 }
 
 mve_search <- function(x, peer, h) {
@@ -71,7 +88,9 @@ mve_search <- function(x, peer, h) {
 }
 
 # The ellipsoid's size from its h-th distance, and a lower bound on any around the same rows.
-mve_from <- function(x, center, scatter, h, boundary, smallest, reweight) {
+mve_from <- function(x, center, scatter, h, smallest, reweight) {
+  n <- nrow(x)
+  boundary <- qchisq(if (h > (n + ncol(x) + 1) %/% 2 && h < n) h / n else 0.5, ncol(x)) / (1 + 15 / (n - ncol(x)))^2
   d2 <- mahalanobis(x, center, scatter, tol = 0)
   objective <- covering_log_det(x, center, scatter, h)
   gap <- NULL
@@ -136,7 +155,10 @@ smooth_search <- function(x, rocke, breakdown, rejection, efficiency, shape) {
   # rrcov stops on the change in the objective, with half of the digits, so R takes it on.
   end <- smooth_from(x, s@center, s@cov, rocke, breakdown, rejection, efficiency, shape, if (!is.null(efficiency)) fit)
   objective <- s_log_det(x, s@center, s@cov, f$rho, breakdown)
-  if (rocke) list(objective = objective, ordinary = FALSE) else c(end, ordinary = ordinary)
+  if (rocke) list(objective = objective, ordinary = FALSE) else c(end, list(
+    ordinary = ordinary, own_center = fit@center, own_scatter = fit@cov,
+    stops_short = max(abs(cbind(end$center - fit@center, end$scatter - fit@cov) / sqrt(diag(end$scatter)) / rep(c(1, sqrt(diag(end$scatter))), each = ncol(x)))) > 1e-6
+  ))
 }
 
 # Reweights until nothing moves. `resize` gives each new shape its size.
@@ -184,6 +206,8 @@ tie_noise <- function(x) {
   min(sizes[sizes > 0])^2 / 6 + max(mean(squares^2) / (3 * mean(squares)) - mean(squares), 0)
 }
 
+tied_count <- function(x) list(count = sum(apply(x, 2, tie_noise) > 0))
+
 hybrid_from <- function(x, center, scatter) {
   noise <- diag(apply(x, 2, tie_noise), ncol(x))
   p <- ncol(x)
@@ -194,6 +218,38 @@ hybrid_from <- function(x, center, scatter) {
   fit <- iterate(x, list(center = center, scatter = scatter + noise), weight, function(center, scatter, w) (scatter + noise) * factor / (1 - 1 / sum(w)))
   fit$scatter <- fit$scatter - noise * factor / (1 - 1 / sum(weight(mahalanobis(x, fit$center, fit$scatter, tol = 0))))
   ellipsoid(x, fit$center, fit$scatter, log_det(fit$scatter))
+}
+
+# A start grown by exact tests at 1%, with its size and its distance from the normal law.
+grown <- function(x, kept) {
+  p <- ncol(x)
+  distances <- function(kept) mahalanobis(x, colMeans(rows_of(x, kept)), cov.wt(rows_of(x, kept), method = "ML")$cov, tol = 0)
+  for (turn in 1:100) {
+    m <- sum(kept)
+    d2 <- distances(kept) / truncation(0.99, p)
+    passed <- ifelse(kept, d2 / (m - 1) <= qbeta(0.99, p / 2, (m - 1 - p) / 2), d2 / (m + 1 + d2) <= qbeta(0.99, p / 2, (m - p) / 2))
+    if (all(passed == kept) || 2 * sum(passed) <= nrow(x)) break
+    kept <- passed
+  }
+  m <- sum(kept)
+  law <- pbeta(sort(distances(kept)[kept]) / (m - 1), p / 2, max(m - p - 1, 1) / 2)
+  list(kept = kept, misfit = max(abs(law - (1:m - 0.5) / m)), size = log_det(cov(rows_of(x, kept))))
+}
+
+# The starts of R's own estimators that the hybrid's rule prefers to ours: a tighter set that is
+# as normal, or one that is clearly more normal. Tied columns are blurred at random, so not judged.
+hybrid_rivals <- function(x, support) {
+  if (tied_count(x)$count) {
+    return(list(better = 0))
+  }
+  n <- nrow(x)
+  ours <- grown(x, support > 0)
+  fits <- list(robustbase::covMcd(x, nsamp = 2000), if (ncol(x) > 1) robustbase::covMcd(x, nsamp = "deterministic"))
+  list(better = sum(vapply(Filter(length, fits), function(fit) {
+    rival <- grown(x, rank(mahalanobis(x, fit$raw.center, fit$raw.cov, tol = 0), ties.method = "first") <= sum(support))
+    is_other <- sum(rival$kept != ours$kept) > 2 * ncol(x) + n / 20
+    is_other && (rival$misfit <= ours$misfit && rival$size < ours$size || rival$misfit + 0.05 + 1 / sqrt(n) < ours$misfit)
+  }, TRUE)))
 }
 
 flat_rows <- function(x, normal, support) {

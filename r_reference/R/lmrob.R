@@ -8,18 +8,25 @@ as_warning <- function(error) {
   NULL
 }
 
-# lmrob at our tolerances, for what R derives from its fits.
-derived <- function(x, y, kept, new) {
-  fit <- function(x) robustbase::lmrob(y ~ ., data.frame(y, x), refine.tol = 1e-12, rel.tol = 1e-12, k.max = 5000, max.it = 5000)
-  full <- fit(x)
-  small <- fit(x[, kept, drop = FALSE])
-  new <- data.frame(new)
-  interval <- function(kind) predict(full, new, interval = kind)
+# The call that a user would make, with no options.
+default_fit <- function(x, y, name, q) {
+  if (name == "lmrob.S") {
+    return(robustbase::lmrob.S(x, y, robustbase::lmrob.control())[c("coefficients", "scale")])
+  }
+  if (name %in% c("ltsReg", "lqs")) {
+    scale <- NULL
+    found <- with_own_constant(x, function(z, constant) {
+      formula <- if (!ncol(z)) y ~ 1 else if (constant) y ~ z else y ~ z - 1
+      fit <- if (name == "lqs") MASS::lqs(formula, method = "lqs") else robustbase::ltsReg(formula, mcd = FALSE)
+      scale <<- fit$scale[1]
+      list(coefficients = coef(fit))
+    })
+    return(c(found, scale = scale))
+  }
+  fit <- switch(name, lmrob = robustbase::lmrob(y ~ x - 1), rlm = MASS::rlm(x, y), rq = quantreg::rq(y ~ x - 1, tau = q))
   list(
-    rsquared = unlist(summary(full)[c("r.squared", "adj.r.squared")]),
-    confidence = interval("confidence"), prediction = interval("prediction"),
-    deviance = anova(full, small, test = "Deviance")$Test.Stat[2],
-    wald = anova(full, small, test = "Wald")$Test.Stat[2]
+    coefficients = coef(fit), scale = if (name == "rlm") fit$s else fit[["scale"]],
+    cov = if (name == "rlm") vcov(fit) else if (is.matrix(fit[["cov"]])) fit$cov[, , drop = FALSE]
   )
 }
 
@@ -62,7 +69,11 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
     control$tuning.psi <- tuning
     robustbase::lmrob..M..fit(x / widths, y / widths, beta, scale, control, method = "M")$coefficients
   }
-  s_beta <- if (is.null(start)) robustbase::lmrob.S(x, y, control)$coefficients else start
+  own <- if (is.null(start)) robustbase::lmrob.S(x, y, control)
+  s_beta <- if (is.null(start)) own$coefficients else start
+  if (!is.null(own) && !is.null(psi) && own$scale > 0 && own$converged) {
+    own <- robustbase::lmrob.fit(x, y, modifyList(control, list(cov = "none")), init = own, bare.only = TRUE)
+  }
   scale <- scale_at(s_beta)
   # An S-estimate that gives no weight to any row off its plane is an exact fit too.
   flat <- is.null(psi) && !is.null(start) && sum(abs(y - x %*% start) > 1e-9 * scale) <= breakdown * (n - p)
@@ -80,7 +91,8 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   if (!is.null(by_scale)) {
     scale <- exp(by_scale$coefs)
   } else if (scale == 0) {
-    return(list(coefficients = s_beta, scale = 0, objective = 0))
+    peer <- if (!is.null(own) && own$scale == 0 && all(near)) c("coefficients", "scale", "objective")
+    return(list(coefficients = s_beta, scale = 0, objective = 0, peer = peer))
   } else {
     by_scale <- list(chi = loss$chi(s_resid / scale) - loss$share, chi_slope = loss$slope(s_resid / scale))
   }
@@ -114,11 +126,17 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
     whole[near, ] <- values
     if (is.matrix(values)) whole else drop(whole)
   }
-  c(lapply(by_row, on_all_rows), list(
-    coefficients = beta, start = s_beta, scale = scale, objective = s_scale,
+  efficiency <- normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
+    normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)
+  answer <- c(lapply(by_row, on_all_rows), list(
+    coefficients = beta, start = s_beta, scale = scale, objective = s_scale, widening = widening,
+    doubt = if (is.null(psi)) 0 else 3, inflation = if (is.null(psi)) 1 + (1 / efficiency - 1)^2 * (p + 3) / n else 1,
     lmrob = if (is_plain) tryCatch(robustbase:::.vcov.avar1(fit, x)[, ], error = as_warning),
     breakdown = normal_mean(loss$chi),
-    efficiency = normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
-      normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)
+    efficiency = efficiency
   ))
+  if (is.null(own) || !is_plain || !own$converged || own$scale == 0) {
+    return(answer)
+  }
+  as_returned(answer, coefficients = own$coefficients, scale = own$scale, objective = own$scale, weights = if (!is.null(psi)) own$rweights)
 }

@@ -45,7 +45,7 @@ l1_fit <- function(x, y, q, start) {
       iid = q * (1 - q) * window$slope^2 * solve(crossprod(x), tol = 0),
       ker = tryCatch(summary(object, se = "ker", covariance = TRUE)$cov, error = as_warning)
     )
-  }), list(objective = objective))
+  }), list(objective = objective, peer = if (is.null(start) && n <= 20000) "coefficients"))
 }
 
 constrained_cov <- function(x, slope_variance, mean_variance) {

@@ -47,15 +47,18 @@ rlm_fit <- function(x, y, norm, k2, start) {
     return(list(coefficients = plane$coefficients, scale = 0, objective = 0))
   }
   if (is.null(k2)) {
-    return(c(m_record(x, y, coef(fit), fit$s / ratio, norm), mad_terms(resid(fit), fit$s / ratio)))
+    answer <- c(m_record(x, y, coef(fit), fit$s / ratio, norm), mad_terms(resid(fit), fit$s / ratio))
+    return(as_returned(answer, coefficients = coef(fit)))
   }
   # rlm watches only the residuals, and may stop while this scale is still moving.
-  total <- (nrow(x) - ncol(x)) * (pchisq(k2^2, 3) + k2^2 * 2 * pnorm(-k2))
-  proposal_2 <- function(r) {
-    exp(uniroot(function(t) sum(pmin(r^2 / exp(2 * t), k2^2)) - total, log(fit$s) + c(-9, 9), tol = 1e-14)$root)
-  }
-  fit <- reweighted_fit(x, y, norm, proposal_2, coef(fit))
-  c(fit, list(chi = pmin(fit$u^2, k2^2) - total / nrow(x), chi_slope = 2 * fit$u^2 * (abs(fit$u) < k2)))
+  fit <- reweighted_fit(x, y, norm, huber_scale(x, k2), coef(fit))
+  c(fit, list(chi = pmin(fit$u^2, k2^2) - huber_total(x, k2) / nrow(x), chi_slope = 2 * fit$u^2 * (abs(fit$u) < k2)))
+}
+
+huber_total <- function(x, k) (nrow(x) - ncol(x)) * (pchisq(k^2, 3) + k^2 * 2 * pnorm(-k))
+
+huber_scale <- function(x, k) {
+  function(r) exp(uniroot(function(t) sum(pmin(r^2 / exp(2 * t), k^2)) - huber_total(x, k), log(mad(r, 0)) + c(-9, 9), tol = 1e-14)$root)
 }
 
 # The M-estimate with the bisquare M-scale, whose chi has the mean `share`.
@@ -66,14 +69,17 @@ bisquare_fit <- function(x, y, norm, tuning, share, start) {
   c(fit, list(chi = chi(fit$u) - share, chi_slope = fit$u * chi(fit$u, deriv = 1)))
 }
 
-# MASS has no fixed scale and no other estimator of it. `scale` is a number, or a function.
-reweighted_fit <- function(x, y, norm, scale, start) {
+# MASS has no fixed scale and no other estimator of it. `scale` is a number, a name or a function.
+reweighted_fit <- function(x, y, norm, scale, start, once = FALSE) {
   norm <- norm_functions(norm)
   beta <- if (is.null(start)) lm.fit(x, y)$coefficients else start
+  if (is.character(scale)) scale <- if (scale == "mad") function(r) mad(r, 0, 1 / qnorm(0.75)) else huber_scale(x, 1.345)
+  if (once && is.function(scale)) scale <- scale(drop(y - x %*% beta))
   for (step in 1:5000) {
     r <- drop(y - x %*% beta)
     s <- if (is.function(scale)) scale(r) else scale
     change <- lm.wfit(x, r, norm$weight(r / s))$coefficients
+    change[is.na(change)] <- 0
     beta <- beta + change
     if (max(abs(x %*% change)) < 1e-12 * s) break
   }

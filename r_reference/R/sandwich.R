@@ -53,7 +53,11 @@ sandwich <- function(x, rows, scale, type, kwds) {
   # Two-way clusters and uniform windows can give negative variances, which are set to zero.
   spectrum <- eigen(t(root) %*% meat %*% root, symmetric = TRUE)
   half <- bread %*% solve(t(root), spectrum$vectors, tol = 0) %*% diag(sqrt(pmax(spectrum$values, 0)), p)
-  list(cov = tcrossprod(half))
+  changes <- (ifelse(h < 1 - 1e-9, psi / (1 - h), 0) * x) %*% bread
+  list(
+    cov = tcrossprod(half) * if (type %in% c("HC4", "cluster", "HAC")) kwds$inflation^2 else 1,
+    bread = bread, hat = h, dfbeta = changes, cooks = rowSums((changes %*% solve(t(root), tol = 0))^2) / (p * scale^2)
+  )
 }
 
 # What each row adds to the fit's equations by moving the scale, or the rows' own scales.

@@ -13,10 +13,17 @@ versions <- function() {
 }
 
 # Calls f with a fixed seed, and returns its numbers as doubles beside its warnings.
+# The user's seed and options are left as they were.
 guarded <- function(f, arguments) {
-  outer <- globalenv()$.Random.seed
-  on.exit(if (!is.null(outer)) assign(".Random.seed", outer, globalenv()))
-  set.seed(1)
+  seed <- globalenv()$.Random.seed
+  kinds <- RNGkind()
+  settings <- options(warn = 0, na.action = "na.omit", contrasts = c("contr.treatment", "contr.poly"))
+  on.exit({
+    options(settings)
+    suppressWarnings(do.call(RNGkind, as.list(kinds)))
+    if (is.null(seed)) rm(".Random.seed", envir = globalenv()) else assign(".Random.seed", seed, globalenv())
+  })
+  set.seed(1, "Mersenne-Twister", "Inversion", "Rejection")
   warnings <- character()
   attempt <- function() tryCatch(do.call(f, arguments), error = function(e) list(error = conditionMessage(e)))
   answer <- withCallingHandlers(attempt(), warning = function(w) {
@@ -45,4 +52,10 @@ example_design <- function(package, name, formula) {
 example_variables <- function(package, name) {
   x <- data.matrix(example_data(package, name))
   list(x = x, names = colnames(x))
+}
+
+# An answer with some figures as an R function returned them.
+as_returned <- function(answer, ...) {
+  figures <- Filter(length, list(...))
+  modifyList(answer, c(figures, list(peer = names(figures))))
 }

@@ -18,11 +18,12 @@ exact_or <- function(y, size, beta, otherwise) {
 # ltsReg's search, or one concentration step from `start`; then its scales and reweighting.
 lts_fit <- function(x, y, h, fraction, reweight, constant, subsets, start) {
   n <- nrow(x)
-  own <- NULL
+  own <- fit <- NULL
   if (is.null(start)) {
     own <- with_own_constant(x, function(regressors, constant) {
-      alpha <- min(fraction + 1e-12, 1)
-      fit <- if (ncol(regressors)) {
+      # A fraction that was worked out from h may round down to h - 1.
+      alpha <- if (robustbase::h.alpha.n(fraction, n, ncol(x)) == h) fraction else min(fraction + 1e-12, 1)
+      fit <<- if (ncol(regressors)) {
         robustbase::ltsReg(regressors, y, intercept = constant, alpha = alpha, nsamp = subsets, mcd = FALSE)
       } else {
         robustbase::ltsReg(y ~ 1, alpha = alpha, mcd = FALSE)
@@ -57,10 +58,26 @@ lts_fit <- function(x, y, h, fraction, reweight, constant, subsets, start) {
       edge <- 2 * qnorm(0.9875) * dnorm(qnorm(0.9875))
       variance <- (share + edge + edge^2 * raw_variance) / share^2
     }
-    list(
+    excess <- 1.5 * ncol(x) / n - if (reweight) 0 else 1.15 / n^(1 / 3)
+    answer <- list(
+      inflation = 1 + excess * min(2.3 * (1 - h / n), 1), doubt = 2.5 * reweight,
       coefficients = beta, scale = scale, objective = objective, weights = kept, u = drop(y - x %*% beta) / scale,
       psi = kept * drop(y - x %*% beta) / scale, slope = kept / sqrt(truncation(share, 1) * share * variance)
     )
+    is_usual <- factor(robustbase:::LTScnp2, 10) < 10 && qr(x[kept, , drop = FALSE])$rank == ncol(x)
+    if (is.null(own) || !is_usual) {
+      answer
+    } else if (!reweight) {
+      as_returned(answer, coefficients = own$raw)
+    } else if (constant && is.na(constant_column(x))) {
+      c(answer, note = "ltsReg takes no weights. On the rescaled rows it has the factors of a model with no intercept.")
+    } else if (ncol(x) == 1 && constant) {
+      c(answer, note = "For a location alone, ltsReg reweights by another rule than for a regression. Ours keeps to one.")
+    } else if (factor(robustbase:::LTScnp2.rew, 2.5) < 2.5) {
+      as_returned(answer, coefficients = own$final, scale = fit$scale)
+    } else {
+      as_returned(answer, coefficients = own$final)
+    }
   })
 }
 
@@ -92,6 +109,9 @@ lms_fit <- function(x, y, h, start) {
       if (bound >= objective * (1 - 1e-7) || bound < 1e-20 * objective) break
       w <- w * abs(left) / max(w * abs(left))
     }
-    list(coefficients = beta, scale = scale, objective = objective, weights = abs(r) <= 2.5 * scale, bound = bound)
+    list(
+      coefficients = beta, scale = scale, objective = objective, weights = abs(r) <= 2.5 * scale, bound = bound,
+      peer = if (is.null(start)) "coefficients"
+    )
   })
 }

@@ -8,9 +8,9 @@ from r_reference.checks.lmrob import check_lmrob
 from r_reference.checks.quantile import check_boscovich, check_l1
 from r_reference.checks.rlm import check_rlm
 from r_reference.checks.trimmed import check_lms, check_lts
-from r_reference.report import Report
+from r_reference.regression import RegressionCheck
 
-BY_NAME: dict[str, Callable[[Any], Report]] = {
+BY_NAME: dict[str, Callable[[Any], RegressionCheck]] = {
     "mm": check_lmrob,
     "s": check_lmrob,
     "m": check_rlm,

@@ -1,17 +1,33 @@
 """Covariance estimates against robustbase, rrcov and MASS."""
 
 from collections.abc import Callable
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from r_reference import session
 from r_reference.report import EQUATION, TOLERANCE, Report
-from sm_robust.covariance import CovarianceResults
-from sm_robust.scale.corrections import small_sample_factor
+from sm_robust.covariance import CovarianceResults, hybrid
+from sm_robust.kernels.arrays import Array
 from sm_robust.search.subset_size import subset_size
 
 GROSS = 1e5
+
+DEFAULT_CALLS = {
+    "MCD": "covMcd",
+    "hybrid": "covMcd",
+    "MVE": "CovMve",
+    "S": "CovSest",
+    "MM": "CovMMest",
+}
+
+OTHER_MINIMUM = "It has other options, or its shorter search ends at another minimum."
+REASONS = {
+    "hybrid": "R has no hybrid. The MCD is another estimator, and the usual one there.",
+    "MVE": "It takes the best of some elemental ellipsoids, and reweights it.",
+}
 
 
 class CovarianceCheck:
@@ -64,6 +80,7 @@ class CovarianceCheck:
     def finish(self, answer: dict[str, Any], source: str, tolerance: float = TOLERANCE) -> Report:
         result, compare, spreads = self.result, self.report.compare, self.spreads
         scatter = np.atleast_2d(answer["scatter"])
+        self.report.by_peer = source != EQUATION
         sizes, names = spreads * np.sqrt(np.diag(scatter)), result.data.names
         location = self.centers + spreads * answer["center"]
         # The floor is the spread, whatever the offset.
@@ -91,27 +108,55 @@ class CovarianceCheck:
             "distances",
             distances,
             answer["distances"][inside],
-            source,
+            EQUATION,
             floor=1.0,
             tolerance=tolerance,
         )
         objective = answer["objective"] + self.log_units
+        source = source if result.method == "MCD" else EQUATION
         compare(
             "objective", result.objective, objective, source, floor=len(names) - np.abs(objective)
         )
+        self.report.notes += answer.get("note", [])
+        if self.report.ok:
+            self._check_outliers(answer["center"], scatter)
+        self._add_default(answer)
         return self.report
+
+    def _check_outliers(self, center: Array, scatter: Array) -> None:
+        if self.result.method != "hybrid" and self.ask("tied_count")["count"][0]:
+            # With ties, every estimate has the hybrid's list.
+            start = CovarianceCheck(hybrid(self.result.data.table), "").ellipsoid()
+            center, scatter = itemgetter("center", "scatter")(self.ask("hybrid_from", **start))
+        theirs = self.ask("covariance_outliers", center=center, scatter=scatter)["pvalues"]
+        ours = self.result.pvalues()
+        self.report.compare("outlier p-values", ours, theirs, EQUATION, floor=1.0, tolerance=1e-4)
+
+    def _add_default(self, answer: dict[str, Any]) -> None:
+        """What the call that a user of R would make gives, and why it differs."""
+        result, name = self.result, DEFAULT_CALLS[self.result.method]
+        try:
+            plain = session.call("default_scatter", x=self.x, name=name)
+        except session.RError as error:
+            self.report.notes.append(f"The default call of {name} failed: {error}")
+            return
+        ours = self.ellipsoid()
+        sizes = [np.sqrt(np.abs(np.diag(np.atleast_2d(fit["scatter"])))) for fit in (ours, plain)]
+        columns = {
+            "ours": np.asarray(result.location),
+            name: self.centers + self.spreads * plain["center"],
+            "our deviation": self.spreads * sizes[0], f"{name} deviation": self.spreads * sizes[1],
+        }  # fmt: skip
+        gap = np.max(np.abs([ours["center"] - plain["center"], sizes[0] - sizes[1]]) / sizes[0])
+        reason = answer.get("note", [REASONS.get(result.method, OTHER_MINIMUM)])[0]
+        self.report.show_default(pd.DataFrame(columns, result.data.names), gap, reason)
 
 
 def _mcd(result: CovarianceResults) -> Report:
     comparison = CovarianceCheck(result, "covMcd")
     n, p = comparison.x.shape
     h, fraction = subset_size(result.options.get("h"), n, p)
-    options = {
-        "h": h,
-        "fraction": fraction,
-        "factors": [small_sample_factor("mcd", stage, n, p, fraction) for stage in (False, True)],
-        "reweight": comparison.reweighted,
-    }
+    options = {"h": h, "fraction": fraction, "reweight": comparison.reweighted}
     # covMcd cannot invert the covariance of a subset that holds gross values.
     if h >= (n + p + 1) // 2 and comparison.limit == GROSS:
         own = comparison.ask("mcd_search", subsets=20_000 if n <= 200 else 1000, **options)
@@ -129,14 +174,14 @@ def _mcd(result: CovarianceResults) -> Report:
 
 def _mve(result: CovarianceResults) -> Report:
     comparison = CovarianceCheck(result, "CovMve and cov.mve")
-    estimate, (n, p) = comparison.estimate, comparison.x.shape
+    n, p = comparison.x.shape
     h = subset_size(result.options.get("h"), n, p)[0]
     every_class = result.options.get("ellipsoids", "all") == "all"
     if p > 1 and h == (n + p + 1) // 2:
         for peer in ("CovMve", "cov.mve") if every_class else ():
             comparison.rank(comparison.ask("mve_search", peer=peer, h=h), peer)
     answer = comparison.ask(
-        "mve_from", h=h, boundary=estimate.boundary, smallest=every_class,
+        "mve_from", h=h, smallest=every_class,
         reweight=comparison.reweighted, **comparison.ellipsoid(raw=True),
     )  # fmt: skip
     if every_class:
@@ -159,7 +204,11 @@ def _smooth(result: CovarianceResults) -> Report:
     if n > 2 * p + 1 and p > 1 and result.search != "start":
         own = comparison.ask("smooth_search", **options)
         if comparison.rank(own, peer) and not comparison.report.better and own["ordinary"][0]:
-            return comparison.finish(own, peer)
+            returned = {"center": own["own_center"], "scatter": own["own_scatter"]}
+            if own["stops_short"][0]:
+                comparison.report.notes.append(f"{peer} stops early, so R took its fit on.")
+                return comparison.finish(own, EQUATION)
+            return comparison.finish(own | returned, peer)
     comparison.report.notes.append("The table shows R started from our solution.")
     return comparison.finish(
         comparison.ask("smooth_from", **options, **comparison.ellipsoid(raw=True)), EQUATION
@@ -169,8 +218,15 @@ def _smooth(result: CovarianceResults) -> Report:
 def _hybrid(result: CovarianceResults) -> Report:
     comparison = CovarianceCheck(result, "its equations in R")
     comparison.report.notes.append(
-        "R has no hybrid. It solved the smooth step's equations from our solution."
+        "R has no hybrid. It solved the smooth step's equations from our solution, "
+        "and searched for a better start."
     )
+    n, p = comparison.x.shape
+    if n > 2 * p and comparison.limit == GROSS:
+        rivals = comparison.ask("hybrid_rivals", support=np.asarray(result.support))
+        comparison.report.compare(
+            "better starts that R found", 0, rivals["better"], EQUATION, floor=1.0
+        )
     return comparison.finish(comparison.ask("hybrid_from", **comparison.ellipsoid()), EQUATION)
 
 

@@ -11,21 +11,21 @@ from r_reference.checks.covariance import check_covariance
 from r_reference.checks.trimmed import check_lms
 from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
-from r_reference.report import EQUATION, Report
+from r_reference.report import EQUATION
 from sm_robust.covariance import CovarianceResults
 from sm_robust.covariance.leverage import UNSEEN, regressor_scatter, unseen_sizes
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.regression.fitting import fit_options
 
 
-def check_gm(fit: smr.RLMResults) -> Report:
+def check_gm(fit: smr.RLMResults) -> RegressionCheck:
     if fit.exact_fit:
         return check_lms(_start(fit))
     method: Any = fit.method
     comparison, start = RegressionCheck(fit, "Velilla's equations"), _start(fit)
     report, v = comparison.report, np.asarray(fit.details.leverage_weights)
     if isinstance(method.start, smr.methods.LMS):
-        report.include("start", check_lms(start))
+        report.include("start", check_lms(start).report)
     if isinstance(method.leverage, str):
         _check_leverage(comparison, method.leverage, v)
     start_beta = comparison.for_r(comparison.start_params())
@@ -40,9 +40,11 @@ def check_gm(fit: smr.RLMResults) -> Report:
     )
     if "rlm" in answer:
         theirs = comparison.params({"coefficients": answer["rlm"]})
-        report.compare("root", fit.params[comparison.kept], theirs, "rlm", floor=comparison.natural)
+        report.compare(
+            "root", fit.params[comparison.kept], theirs, "one step of rlm", floor=comparison.natural
+        )
     _check_modified(comparison, answer)
-    return comparison.finish(answer, EQUATION)
+    return comparison.finish(answer)
 
 
 def _start(fit: Any) -> smr.RLMResults:

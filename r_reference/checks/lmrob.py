@@ -3,17 +3,14 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from r_reference import session
 from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
-from r_reference.report import Report
 from sm_robust import RLMResults, methods
 from sm_robust.adaptation import far_rows, spread
 
 
-def check_lmrob(fit: RLMResults) -> Report:
+def check_lmrob(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     is_mm = isinstance(method, methods.MM)
     chi = in_r((method.start if is_mm else method).fitted_norm)
@@ -32,18 +29,21 @@ def check_lmrob(fit: RLMResults) -> Report:
         "subsets": int(np.clip(2e8 / (n * p * p), 100, 3000)),
     }
     if fit.adaptations:
-        _add_plain(comparison, options)
+        comparison.report.notes.append(
+            f"The fit adapted ({', '.join(fit.adaptations)}). lmrob.S confirmed the S stage. R "
+            "worked out the scales, at the places and without the far rows that the summary names."
+        )
     options["adapt"] = _places(fit) if method.adapts else None
     start = comparison.start_params()
     answer = comparison.searched(
         lambda start: comparison.ask("lmrob_fit", start=start, **options), start
     )
-    report = comparison.finish(answer, "lmrob.S, adapted in R" if fit.adaptations else None)
+    report = comparison.finish(answer).report
     for name, ours in (("breakdown", method.breakdown), ("efficiency", method.efficiency_at(n, p))):
         if name in answer:
             # Tuning constants have six digits.
             report.compare(name, ours, answer[name], "Mchi, Mpsi", tolerance=2e-5)
-    return report
+    return comparison
 
 
 def _places(fit: RLMResults) -> dict[str, Any]:
@@ -62,19 +62,3 @@ def _places(fit: RLMResults) -> dict[str, Any]:
         if model.by_weight:
             told["places"] |= {"weights": rows.var_weights, "heavy": rows.ones**2 > spread.HEAVY}
     return told
-
-
-def _add_plain(comparison: RegressionCheck, options: dict[str, Any]) -> None:
-    fit, report = comparison.fit, comparison.report
-    report.notes.append(
-        f"The fit adapted ({', '.join(fit.adaptations)}). R worked out the scales, at the places "
-        "and without the far rows that the summary names."
-    )
-    try:
-        plain = comparison.ask("lmrob_fit", start=None, **options)
-    except session.RError as error:
-        report.notes.append(f"lmrob itself failed: {error}")
-        return
-    ours = [*fit.params[comparison.kept], fit.scale]
-    theirs = [*comparison.params(plain), plain["scale"].item() * comparison.y_unit]
-    report.beside = pd.DataFrame({"ours": ours, "lmrob": theirs}, [*comparison.names, "(scale)"])

@@ -6,14 +6,14 @@ import numpy as np
 
 from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
-from r_reference.report import EQUATION, Report
+from r_reference.report import EQUATION
 from sm_robust import RLMResults
 
 # A vertex's objective is exact.
 VERTEX = 1e-9
 
 
-def check_l1(fit: RLMResults) -> Report:
+def check_l1(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "rq")
     answer = comparison.searched(
@@ -30,17 +30,22 @@ def check_l1(fit: RLMResults) -> Report:
     return comparison.finish(answer, objective_tolerance=VERTEX)
 
 
-def check_boscovich(fit: RLMResults) -> Report:
+def check_boscovich(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     if method.norm is not None or method.constraint is not None:
         return _check_general(fit, method)
-    comparison = RegressionCheck(fit, "rq")
+    comparison = RegressionCheck(fit, "its equations in R")
     answer = comparison.searched(
         lambda start: comparison.ask("boscovich_fit", start=start), fit.params, VERTEX
     )
     if "multiplier" in answer:
         comparison.report.compare(
-            "multiplier", fit.multiplier, answer["multiplier"], "rq", floor=1.0, tolerance=VERTEX
+            "multiplier",
+            fit.multiplier,
+            answer["multiplier"],
+            EQUATION,
+            floor=1.0,
+            tolerance=VERTEX,
         )
         comparison.report.compare(
             "symmetry z", fit.symmetry_test().statistic, answer["symmetry"], EQUATION, floor=1.0
@@ -48,7 +53,7 @@ def check_boscovich(fit: RLMResults) -> Report:
     return comparison.finish(answer, objective_tolerance=VERTEX)
 
 
-def _check_general(fit: RLMResults, method: Any) -> Report:
+def _check_general(fit: RLMResults, method: Any) -> RegressionCheck:
     comparison = RegressionCheck(fit, "optim")
     norms = {
         name: getattr(method, name) and in_r(getattr(method, name))

@@ -6,12 +6,11 @@ from statsmodels.robust.scale import HuberScale
 
 from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
-from r_reference.report import EQUATION, Report
 from sm_robust import RLMResults
 from sm_robust.scale import BisquareScale
 
 
-def check_rlm(fit: RLMResults) -> Report:
+def check_rlm(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison, norm = RegressionCheck(fit, "rlm"), in_r(method.norm)
     if "family" not in norm:
@@ -28,12 +27,22 @@ def check_rlm(fit: RLMResults) -> Report:
         n, p = comparison.x.shape
         rule = {"tuning": method.scale.norm.c, "share": method.scale.breakdown * (1 - p / n)}
         answer = comparison.ask("bisquare_fit", norm=norm, start=start, **rule)
-        return comparison.finish(answer, EQUATION)
+        return comparison.finish(answer)
 
-    scale: Any = fit.scale / comparison.y_unit
-    if isinstance(method.scale, HuberScale) and method.update_scale:
-        scale = lambda resid: method.scale(fit.df_resid, fit.nobs, resid)  # noqa: E731
-    comparison.report.notes.append("rlm lacks this scale, so R was given ours.")
+    scale = _given_scale(fit, comparison.y_unit)
+    once = not method.update_scale
+    if once and method.start_scale and not isinstance(method.scale, float | int):
+        scale = method.start_scale / comparison.y_unit
     return comparison.finish(
-        comparison.ask("reweighted_fit", norm=norm, scale=scale, start=start), EQUATION
+        comparison.ask("reweighted_fit", norm=norm, scale=scale, start=start, once=once)
     )
+
+
+def _given_scale(fit: RLMResults, unit: float) -> Any:
+    """The number or the function that the user gave, or else the name of R's."""
+    scale = fit.method.scale  # type: ignore[attr-defined]
+    if isinstance(scale, str):
+        return scale.lower()
+    if isinstance(scale, HuberScale):
+        return lambda resid: scale(fit.df_resid, fit.nobs, resid)
+    return (lambda resid: scale(resid * unit) / unit) if callable(scale) else scale / unit

@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from r_reference.regression import RegressionCheck
-from r_reference.report import EQUATION, Report
+from r_reference.report import EQUATION
 from sm_robust import RLMResults
 from sm_robust.search.subset_size import subset_size
 
 
-def check_lts(fit: RLMResults) -> Report:
+def check_lts(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "ltsReg")
     n, p = comparison.x.shape
@@ -24,17 +24,17 @@ def check_lts(fit: RLMResults) -> Report:
     return comparison.finish(answer)
 
 
-def check_lms(fit: RLMResults) -> Report:
+def check_lms(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "lqs")
     h, _ = subset_size(method.h, *comparison.x.shape)
     answer = comparison.searched(
         lambda start: comparison.ask("lms_fit", h=h, start=start), fit.params
     )
-    report = comparison.finish(answer)
+    report = comparison.finish(answer).report
     if "bound" in answer:
         bound = answer["bound"] * comparison.y_unit**2
         report.compare(
             "narrowest strip on these rows", fit.objective, bound, EQUATION, tolerance=1e-3
         )
-    return report
+    return comparison

@@ -33,7 +33,7 @@ def check_norm(norm: norms.RobustNorm) -> Report:
         source = EQUATION
     if "family" not in named:
         raise NotImplementedError(f"R has no {type(norm).__name__} norm to check against.")
-    report = Report(f"{type(norm).__name__} beside R")
+    report = Report(f"{type(norm).__name__} beside R", by_peer=source != EQUATION)
     u = np.linspace(-12.3, 11.9, 97)
     answer = report.heard(session.call("norm_values", u=u, **named))
     for name, ours in (("rho", norm.rho(u)), ("psi", norm.psi(u)), ("slope", norm.psi_deriv(u))):
@@ -60,7 +60,7 @@ def check_estimator(estimator: Callable[..., Any], data: Any) -> Report:
         ).c
     if options.get("norm") is not None:
         options["norm"] = in_r(options["norm"])
-    report = Report(f"{name} beside R")
+    report = Report(f"{name} beside R", by_peer=name in _PEERS)
     answer = report.heard(session.call("estimate", name=name, x=x, options=options))
     spread = (
         1.0

@@ -1,9 +1,10 @@
 """The model for a Dask frame."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
-import dask
 import pandas as pd
 import patsy
 
@@ -11,11 +12,13 @@ from sm_robust import methods
 from sm_robust.core.problem import Problem
 from sm_robust.distributed.partitions import Partitioned, Partitions, Reader
 from sm_robust.distributed.results import PartitionedResults, PartitionedWrapper
-from sm_robust.distributed.subsample import Census, Sampler, completed, usable_rows
+from sm_robust.distributed.subsample import Census, Sampler, completed
 from sm_robust.inference.vcov import KINDS
-from sm_robust.inputs.formula import FormulaDesign, formula_names, from_formula
+from sm_robust.inputs.design import FormulaDesign
+from sm_robust.inputs.expressions import Columns, Expression
+from sm_robust.inputs.formula import formula_names, from_formula
 from sm_robust.inputs.options import Seed, as_integer
-from sm_robust.inputs.roles import STATEFUL, Role, is_row_wise
+from sm_robust.inputs.syntax import STATEFUL, is_row_wise
 from sm_robust.regression.fitting import chosen_method, fit_options, with_options
 from sm_robust.regression.model import RLM
 
@@ -67,16 +70,16 @@ class PartitionedRLM:
         environment = patsy.EvalEnvironment([self.namespace])
         weights = {"var_weights": self.var_weights}
         sample, design, _ = from_formula(self.formula, rows, environment, "drop", weights)
-        transforms, passes = _learned(design, parts, self.var_weights)
+        transforms, passes = _learned(design, parts)
         if transforms:
             design = replace(design, transforms=transforms)
-            (y, exog), _ = design.matrices(design.frame, *design.infos)
+            y, exog = map(design.evaluated(design.frame, *design.infos).matrix, design.infos)
             sample = replace(sample, y=y[:, 0], exog=exog)
         first = sample.problem()
         unmixed = replace(first, standardizer=replace(first.standardizer, mixing=None))
         reader = Reader(
-            self.formula, _examples(design), design.namespace, transforms, self.var_weights,
-            self.missing, _template(unmixed),
+            self.formula, _examples(design), design.namespace, transforms, design.levels,
+            self.var_weights, self.missing, _template(unmixed),
         )  # fmt: skip
         partitions = Partitions(parts, reader, 1 + passes)
         sample, n = completed(sample, partitions)
@@ -106,52 +109,21 @@ def _template(problem: Problem) -> Problem:
     return problem.for_rows(problem.endog[:1].copy(), problem.exog[:1].copy(), None, ())
 
 
-def _learned(
-    design: FormulaDesign, parts: list[Any], weights: str | None
-) -> tuple[dict[str, Any], int]:
+def _learned(design: FormulaDesign, parts: list[Any]) -> tuple[dict[str, Any], int]:
     """patsy's stateful transforms learn in sequence, from one partition's columns at a time."""
-    names = [name for name in design.frame if Role.STATEFUL in design.roles[name]]
-    factors = [
-        factor
-        for info in design.infos
-        for factor, state in info.factor_infos.items()
-        if state.state["transforms"]
-    ]
-    if not factors:
-        return {}, 0
+    stateful = [expression for expression in replace(design).expressions if expression.passes]
+    for expression in stateful:
+        expression.learn(partial(_chunks, design, expression, parts))
+    learned = {expression.code: expression.learned for expression in stateful}
+    return learned, sum(expression.passes for expression in stateful)
 
-    formula = design.formula
 
-    def columns(part: pd.DataFrame) -> pd.DataFrame:
-        return usable_rows(part, formula, weights)[names]
-
-    environment = patsy.EvalEnvironment([design.namespace])
-    states: dict[Any, dict[str, Any]] = {factor: {} for factor in factors}
-    passes = {
-        factor: factor.memorize_passes_needed(state, environment)
-        for factor, state in states.items()
-    }
-    for turn in range(max(passes.values())):
-        learning = [factor for factor in factors if turn < passes[factor]]
-        for part in parts:
-            chunk = design.like_fitted(dask.delayed(columns)(part).compute(), strict=False)
-            for factor in learning if len(chunk) else ():
-                factor.memorize_chunk(states[factor], turn, chunk)
-        for factor in learning:
-            factor.memorize_finish(states[factor], turn)
-    learned = {
-        factor.name(): {name: vars(transform) for name, transform in state["transforms"].items()}
-        for factor, state in states.items()
-    }
-    return learned, max(passes.values())
+def _chunks(design: FormulaDesign, expression: Expression, parts: list[Any]) -> Iterator[Columns]:
+    for part in parts:
+        yield design.like_fitted(part[expression.columns].compute(), [expression], strict=False)
 
 
 def _examples(design: FormulaDesign) -> pd.DataFrame:
-    """Enough of the sample for patsy to describe the same design again."""
-    computed = any(
-        state.type == "categorical"
-        and not isinstance(design.frame.get(factor.name(), pd.Series()).dtype, pd.CategoricalDtype)
-        for factor, state in design.infos[1].factor_infos.items()
-    )
-    stateful = any(Role.STATEFUL in design.roles[name] for name in design.frame)
-    return design.frame if computed or stateful else design.frame.iloc[:1].copy()
+    """Enough of the sample to describe the same design again."""
+    stateful = any(expression.passes for expression in design.expressions)
+    return design.frame if stateful else design.frame.iloc[:1].copy()

@@ -13,10 +13,9 @@ import pandas as pd
 from sm_robust.core.design import Design, Rows, Value
 from sm_robust.core.problem import Problem
 from sm_robust.distributed.residuals import Residuals
-from sm_robust.inputs.formula import FormulaDesign
+from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.sample import checked_weights, refuse_missing
 from sm_robust.inputs.tables import all_finite, refuse_infinite
-from sm_robust.inputs.terms import coded_factors
 from sm_robust.kernels.arrays import Array, Indices
 
 # The entries of the design matrix that a worker holds at a time.
@@ -37,31 +36,31 @@ class Reader:
     examples: pd.DataFrame
     namespace: dict[str, Any]
     transforms: dict[str, Any]
+    levels: dict[str, list[Any]]
     weights: str | None
     missing: str
     template: Problem
 
     def blocks(self, partition: pd.DataFrame) -> Iterator[tuple[Indices, Problem]]:
         """The usable rows, with their places in the partition."""
-        design = FormulaDesign(self.formula, self.examples, self.namespace, self.transforms)
+        design = FormulaDesign(
+            self.formula, self.examples, self.namespace, self.transforms, self.levels
+        )
         names = [name for info in design.infos for name in info.column_names]
         size = max(BLOCK_ENTRIES // len(names), 1)
         for low in range(0, len(partition), size):
             part = partition.iloc[low : low + size]
             given = {"var_weights": None if self.weights is None else part[self.weights].array}
             weights = checked_weights(given, None, len(part)).get("var_weights")
-            (y, exog), lost = design.matrices(design.like_fitted(part, strict=False), *design.infos)
-            factors = coded_factors(design.infos[1], lost.codes)
             present = np.ones(len(part), dtype=bool) if weights is None else weights > 0
-            gaps = [name for name, gap in lost.gaps.items() if (gap & present).any()]
+            rows = design.evaluated(part, *design.infos, strict=False, absent=~present)
+            gaps = [name for name, gap in rows.gaps.items() if (gap & present).any()]
             unweighted = weights is not None and bool(np.isnan(weights).any())
             refuse_missing(self.missing, gaps + ["var_weights"] * unweighted)
-            if not present.all():
-                rows = present[~lost.dropped]
-                y, exog, factors = y[rows], exog[rows], tuple(f.take(rows) for f in factors)
+            (y, exog), factors = map(rows.matrix, design.infos), rows.factors(design.infos[1])
             if not (all_finite(y) and all_finite(exog)):
                 refuse_infinite(np.hstack([y, exog]), names, np.ones(len(y), dtype=bool))
-            if len(places := np.flatnonzero(present & ~lost.dropped)):
+            if len(places := np.flatnonzero(~rows.dropped)):
                 weights = None if weights is None else weights[places]
                 yield low + places, self.template.for_rows(y[:, 0], exog, weights, factors)
 

@@ -90,7 +90,7 @@ class PartitionedResults(RLMResults):
         self, model: RLM, options: Options, seed: int,
         data: dd.DataFrame, partitions: Partitions, census: Census,
     ) -> None:  # fmt: skip
-        self._problem, self._data = model.problem, data
+        self._problem, self.data = model.problem, data
         self._partitions, self._census = partitions, census
         rng = np.random.default_rng(seed)
         solution = options.method.solve(model.problem, rng)
@@ -107,8 +107,12 @@ class PartitionedResults(RLMResults):
     def problem(self) -> Problem:
         return self._problem
 
+    @property
+    def reader(self) -> Reader:
+        return self._partitions.reader
+
     def _lazy(self, column: Column, name: str) -> dd.Series:
-        return _derived(self._data, partial(_series, self._partitions.reader, column, name))
+        return _derived(self.data, partial(_series, self.reader, column, name))
 
     def _labels_where(self, marks: ByRow[np.ndarray]) -> pd.Index:
         marked = self._lazy(marks, "marks")
@@ -137,11 +141,11 @@ class PartitionedResults(RLMResults):
         check_alpha(alpha := 0.05 if alpha is None else alpha)
         (distances, limit), solution = self._leverage, self.solution
         columns = [ByRow(_resid, solution), solution.weights, distances, self._tests.pvalues]
-        table = partial(_table, self._partitions.reader, columns)  # type: ignore[arg-type]
+        table = partial(_table, self.reader, columns)  # type: ignore[arg-type]
         listed = partial(_listed, table, limit, alpha, good_leverage)
         starts = [start if self._census.index_repeats else None for start in self._census.starts]
         parts = map(dask.delayed(listed, traverse=False), self._partitions.parts, starts)
-        return dd.from_delayed([*parts], listed(self._data._meta, starts[0]), verify_meta=False)
+        return dd.from_delayed([*parts], listed(self.data._meta, starts[0]), verify_meta=False)
 
     def remove_data(self) -> None:
         """Let go of the frame, and become an ordinary fit whose data were removed."""

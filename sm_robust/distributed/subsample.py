@@ -1,19 +1,19 @@
 """The first two passes, which draw a sample that holds every level and spans the design."""
 
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 import pandas as pd
 import patsy
-import patsy.builtins
 
 from sm_robust.core.problem import Problem
 from sm_robust.distributed.partitions import Partitions
-from sm_robust.inputs.roles import Role, described, needs_value, plain_column, roles_in
+from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.sample import MOST_COLUMNS, Sample
+from sm_robust.inputs.values import Coded, Value, value_of
 from sm_robust.kernels.arrays import Array
 from sm_robust.search.sampling import LEVEL_ROWS, novelty, spanning_root
 
@@ -76,11 +76,10 @@ class Sampler:
     def _first(self, frame: pd.DataFrame, number: int) -> pd.DataFrame:
         frame = frame.reset_index(drop=True)
         frame[KEY] = np.random.default_rng([self.seed, number]).random(len(frame))
-        frame = usable_rows(frame, self.formula, self.weights)
-        computed = [factor for factor in self._factors() if not factor.isidentifier()]
-        if computed and len(frame):
-            values = self._values(frame, computed).values()
-            gaps = [np.reshape(pd.isna(_unboxed(v)), (len(frame), -1)).any(axis=1) for v in values]
+        if self.weights is not None:
+            frame = frame[(frame[self.weights].fillna(0) != 0).to_numpy(dtype=bool)]
+        if len(frame):
+            gaps = [value.missing for _, values in self._values(frame) for value in values]
             frame = frame[~np.logical_or.reduce(gaps)]
         return self._picked(frame)
 
@@ -102,37 +101,26 @@ class Sampler:
             wanted[rare[ranks <= size]] = True
         return frame[wanted]
 
-    def _factors(self) -> list[str]:
-        terms = (*described(self.formula).lhs_termlist, *described(self.formula).rhs_termlist)
-        return list({part: None for term in terms for part in self._parts(term)})
-
-    def _parts(self, term: patsy.Term) -> list[str]:
-        """A term's factors. A stateful one has learned nothing yet, so its variables stand in."""
-        parts = []
-        for code in (factor.name() for factor in term.factors):
-            stateful = [name for name, roles in roles_in(code).items() if Role.STATEFUL in roles]
-            parts += (
-                [f"Q({name!r})" for name in stateful if name not in self.namespace]
-                if stateful
-                else [code]
-            )
-        return parts
-
-    def _values(self, frame: pd.DataFrame, codes: list[str]) -> dict[str, Any]:
-        roles = roles_in(self.formula)
-        columns = {name: plain_column(frame[name], roles[name]) for name in frame if name in roles}
-        environment = patsy.EvalEnvironment([columns, self.namespace, vars(patsy.builtins)])
+    def _values(self, frame: pd.DataFrame) -> list[tuple[patsy.Term, list[Value]]]:
+        """Each term's. A stateful expression has learned nothing yet, so its columns stand in."""
+        design = FormulaDesign(self.formula, frame.drop(columns=[KEY]), self.namespace)
         with np.errstate(all="ignore"):
-            return {code: environment.eval(code) for code in codes}
+            values = {
+                own: [value_of(design.columns[name], name) for name in own.columns]
+                if own.passes
+                else [own.value(design.columns, frame.index)]
+                for own in design.expressions
+            }
+        terms = chain(*design.sides)
+        return [(term, [value for own in term.factors for value in values[own]]) for term in terms]
 
     def _cells(self, frame: pd.DataFrame) -> list[np.ndarray]:
         """Each term's cell in each row. A number's two cells are one value and the rest."""
-        values, cells = self._values(frame, self._factors()), []
-        for term in described(self.formula).rhs_termlist:
+        cells = []
+        for term, values in self._values(frame)[1:]:
             codes = np.zeros(len(frame), dtype=np.intp)
-            for k, part in enumerate(self._parts(term)):
-                own = _codes(values[part])
-                codes = pd.factorize(codes * (len(frame) + 2) + own)[0] if k else own
+            for value in values:
+                codes = pd.factorize(codes * (len(frame) + 2) + _codes(value))[0]
             if codes.max() >= MOST_COLUMNS:
                 raise ValueError(
                     f"{term.name()} has over {MOST_COLUMNS:,} levels. If it holds numbers "
@@ -142,28 +130,10 @@ class Sampler:
         return cells
 
 
-def usable_rows(frame: pd.DataFrame, formula: str, weights: str | None) -> pd.DataFrame:
-    """The rows that have a weight, and every value that no expression could fill in."""
-    roles = roles_in(formula)
-    gaps = frame[[name for name in frame if needs_value(roles.get(name, set()))]].isna()
-    kept = ~gaps.to_numpy().any(axis=1)
-    if weights is not None:
-        kept &= (frame[weights].fillna(0) != 0).to_numpy(dtype=bool)
-    return frame if kept.all() else frame[kept]
-
-
-def _unboxed(value: Any) -> Any:
-    """What `C` was called on, or else the value."""
-    return value.data if hasattr(value, "contrast") else value
-
-
-def _codes(value: Any) -> np.ndarray:
-    if np.ndim(value) > 1:
-        return np.zeros(len(value), dtype=np.intp)
-    column = pd.Series(_unboxed(value))
-    if hasattr(value, "contrast") or column.dtype.kind not in "iuf":
-        return pd.factorize(column, use_na_sentinel=False)[0]
-    return (column.to_numpy() != np.median(column.to_numpy()[:SAMPLE_ROWS])).astype(np.intp)
+def _codes(value: Value) -> np.ndarray:
+    if isinstance(value, Coded):
+        return pd.factorize(value.codes)[0]
+    return (value.lines[0] != np.median(value.lines[0, :SAMPLE_ROWS])).astype(np.intp)
 
 
 def completed(sample: Sample, partitions: Partitions) -> tuple[Sample, int]:

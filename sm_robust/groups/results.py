@@ -97,6 +97,10 @@ class GroupResults(Mapping[Any, Any]):
         model = RLM.from_sample(sample, design, task.options.method, index)
         return model.fit_with(task.options, task.seed)
 
+    def columns_of(self, key: Any) -> list[str]:
+        """The columns of `params` that hold a group's coefficients, in the order of its own fit."""
+        return self._fits[self._source.keys.get_loc(key)][0].names
+
     def count_findings(self) -> dict[type[Warning], int]:
         return Counter(f.category for _, fit in self._fits.values() for f in fit.findings)
 

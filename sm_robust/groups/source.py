@@ -10,10 +10,11 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from sm_robust.inputs.formula import FormulaDesign, as_frame, formula_inputs, from_formula
-from sm_robust.inputs.roles import Role, is_row_wise, roles_in
+from sm_robust.inputs.design import FormulaDesign
+from sm_robust.inputs.formula import as_frame, formula_inputs, from_formula
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import InfiniteValuesError, from_polars
+from sm_robust.inputs.syntax import expressions_in, is_row_wise, usage
+from sm_robust.inputs.tables import InfiniteValuesError, as_pandas
 from sm_robust.inputs.terms import baselines
 from sm_robust.kernels.arrays import Array, Indices
 
@@ -38,7 +39,7 @@ class Source:
         cls, formula: str, data: Any, by: Any, environment: patsy.EvalEnvironment,
         given_weights: dict[str, Any],
     ) -> "Source":  # fmt: skip
-        data = from_polars(data)
+        data = as_pandas(data)
         frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
         return cls(formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by))
 
@@ -53,7 +54,7 @@ class Source:
             for name, value in self.namespace.items()
             if isinstance(value, np.ndarray | pd.Series)
             and value.shape[:1] == (len(self.data),)
-            and Role.LABEL not in roles_in(self.formula)[name]
+            and not any(name in usage(code).indexed for code in expressions_in(self.formula))
         }
         environment = patsy.EvalEnvironment([outside, self.namespace])
         weights = {name: column[rows] for name, column in self.weights.items()}
@@ -137,7 +138,7 @@ def _distinct_names(bases: dict[int, dict[str, dict[str, str]]]) -> dict[int, li
 def _grouped(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:
     """The keys of the groups that have rows, the rows by group, and each group's bounds."""
     # A column carries the positions, because grouping by time reorders the rows.
-    by = [*map(from_polars, by)] if isinstance(by, list) else from_polars(by)
+    by = [*map(as_pandas, by)] if isinstance(by, list) else as_pandas(by)
     marked = frame.assign(**{" position": np.arange(len(frame))})
     grouped = marked.groupby(by, observed=True, dropna=False)[" position"]
     sizes = grouped.size()

@@ -96,12 +96,11 @@ class Errors(NamedTuple):
     root: Array
 
 
-def group_codes(groups: np.ndarray) -> Indices:
+def group_codes(groups: list[np.ndarray]) -> Indices:
     """One or two columns of labels, as a column of codes for each."""
-    table = groups.reshape(len(groups), -1)
-    if table.shape[1] > 2:
-        raise ValueError(f"groups must be one or two columns; got {table.shape[1]}.")
-    codes = np.column_stack([pd.factorize(column)[0] for column in table.T])
+    if len(groups) > 2:
+        raise ValueError(f"groups must be one or two columns; got {len(groups)}.")
+    codes = np.column_stack([pd.factorize(column)[0] for column in groups])
     if (codes < 0).any() or (codes.max(axis=0) == 0).any():
         raise ValueError("groups must hold at least two clusters, and no missing values.")
     return codes

@@ -7,7 +7,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from sm_robust.inputs.options import check_choice
-from sm_robust.inputs.tables import as_floats, from_polars
+from sm_robust.inputs.tables import as_floats, as_pandas
 from sm_robust.kernels.arrays import Array
 
 NanPolicy = Literal["propagate", "omit", "raise"]
@@ -21,7 +21,7 @@ def reduce_samples(
 ) -> Any:
     """Apply `estimate` along an axis. A sample with no values gives NaN, and a warning."""
     check_choice("nan_policy", nan_policy, get_args(NanPolicy))
-    values = np.atleast_1d(as_floats(from_polars(x), "x"))
+    values = np.atleast_1d(as_floats(as_pandas(x), "x"))
     values = values.ravel() if axis is None else np.moveaxis(values, axis, -1)
     shape, n = values.shape[:-1], values.shape[-1]
     rows = values.reshape(int(np.prod(shape)), n)

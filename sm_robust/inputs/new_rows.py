@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_robust.inputs.formula import FormulaDesign, as_frame
-from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order, refuse_infinite
+from sm_robust.inputs.design import FormulaDesign
+from sm_robust.inputs.formula import as_frame
+from sm_robust.inputs.tables import as_floats, as_pandas, as_rows, in_order, refuse_infinite
 from sm_robust.kernels.arrays import Array
 
 
@@ -16,14 +17,10 @@ def observed_rows(
     """The response, the design and the labels of those new rows that are complete."""
     if design is not None:
         frame = as_frame(new.to_frame().T if isinstance(new, pd.Series) else new)[0]
-        if lacking := [name for name in design.frame if name not in frame]:
-            raise ValueError(f"The new rows lack the column {lacking[0]!r}.")
-        exog = design.new_rows(frame, names).to_numpy()
-        (values,), lost = design.matrices(design.like_fitted(frame, strict=True), design.infos[0])
-        y, labels = np.full(len(frame), np.nan), frame.index
-        y[~lost.dropped] = values[:, 0]
+        exog, labels = design.new_rows(frame, names).to_numpy(), frame.index
+        y = design.evaluated(frame, design.infos[0]).whole(design.infos[0])[:, 0]
     elif isinstance(new, tuple) and len(new) == 2:
-        table = from_polars(new[1])
+        table = as_pandas(new[1])
         exog = as_rows(as_floats(in_order(table, names), "X"), len(names))
         y, labels = as_floats(new[0], "y").ravel(), getattr(table, "index", None)
         labels = labels if isinstance(table, pd.DataFrame) else pd.RangeIndex(len(y))

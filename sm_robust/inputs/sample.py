@@ -12,7 +12,7 @@ from sm_robust.core.factors import Factor
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import is_constant
 from sm_robust.inputs.options import check_choice, listed
-from sm_robust.inputs.tables import aligned, all_finite, as_floats, from_polars, refuse_infinite
+from sm_robust.inputs.tables import aligned, all_finite, as_floats, as_pandas, refuse_infinite
 from sm_robust.kernels.arrays import Array, Indices, Mask
 
 # The search's time grows as p^3, and takes many minutes here.
@@ -92,7 +92,7 @@ class Sample:
 
     def matching(self, values: Any, given_index: pd.Index | None, name: str) -> np.ndarray:
         """Values such as cluster labels, given for all the user's rows or for those left."""
-        values = from_polars(values)
+        values = as_pandas(values)
         labelled = isinstance(values, pd.Series | pd.DataFrame) and self.index is not None
         whole = np.ndim(values) > 0 and len(values) == self.n_given
         if (
@@ -163,7 +163,7 @@ def refuse_missing(missing: str, names: list[Any]) -> None:
 
 def from_arrays(endog: Any, exog: Any, missing: str, given_weights: dict[str, Any]) -> Sample:
     """A sample from arrays, series or frames."""
-    endog, exog = from_polars(endog), from_polars(exog)
+    endog, exog = as_pandas(endog), as_pandas(exog)
     if exog is None:
         raise ValueError("exog is needed. For a location, pass a column of ones.")
     y, x = as_floats(endog, "endog"), as_floats(exog, "exog")

@@ -19,17 +19,23 @@ class InfiniteValuesError(ValueError):
     """The data hold an infinite value."""
 
 
-def from_polars(data: Any) -> Any:
-    """A Polars frame or series as its pandas twin. Anything else is returned as it is."""
-    if not type(data).__module__.startswith("polars"):
+def as_pandas(data: Any) -> Any:
+    """A Polars or PyArrow table or column as its pandas twin. Anything else is left as it is."""
+    library = type(data).__module__.partition(".")[0]
+    if library == "pyarrow":
+        return data.to_pandas()
+    if library != "polars":
         return data
     if hasattr(data, "collect"):
         raise TypeError("A Polars LazyFrame holds no rows yet. Call its collect() first.")
     if hasattr(data, "columns"):
-        return pd.DataFrame({column.name: from_polars(column) for column in data.iter_columns()})
+        return pd.DataFrame({column.name: as_pandas(column) for column in data.iter_columns()})
+    # Its own `to_pandas` would need PyArrow.
     values = data.to_numpy()
     if type(data.dtype).__name__ == "Enum":
         values = pd.Categorical(values, categories=data.dtype.categories.to_list())
+    if zone := getattr(data.dtype, "time_zone", None):
+        values = pd.DatetimeIndex(values, tz="UTC").tz_convert(zone)
     return pd.Series(values, name=data.name or None)
 
 
@@ -108,7 +114,7 @@ def refuse_infinite(table: Array, names: Sequence[Any], rows: Mask) -> None:
 
 def aligned(values: Any, index: pd.Index | None, n: int, name: str) -> Any:
     """Values with one for each of the `n` rows: matched by label if both sides have labels."""
-    values = from_polars(values)
+    values = as_pandas(values)
     if isinstance(values, pd.Series | pd.DataFrame) and index is not None:
         if values.index.equals(index):
             return values

@@ -42,7 +42,7 @@ class Terms(NamedTuple):
         return sorted({j for key in keys for j in spelled[key]})
 
 
-def coded_factors(info: patsy.DesignInfo, codes: dict[patsy.Origin, Indices]) -> tuple[Factor, ...]:
+def coded_factors(info: patsy.DesignInfo, codes: dict[Any, Indices]) -> tuple[Factor, ...]:
     """The cells of each term's factors. They have columns if the term holds nothing else."""
     found: dict[frozenset[patsy.FactorInfo], Factor] = {}
     for term, part in info.term_slices.items() if codes else ():
@@ -50,7 +50,7 @@ def coded_factors(info: patsy.DesignInfo, codes: dict[patsy.Origin, Indices]) ->
         pure = len(states) == len(term.factors)
         if states and (pure or frozenset(states) not in found):
             sizes = [len(state.categories) for state in states]
-            cells = np.ravel_multi_index([codes[state.factor.origin] for state in states], sizes)
+            cells = np.ravel_multi_index([codes[state.factor] for state in states], sizes)
             levels = itertools.product(*(_labels(state, info) for state in states))
             columns = tuple(info.column_names[part]) if pure else ()
             found[frozenset(states)] = Factor(cells, tuple(map(":".join, levels)), columns)

@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 import patsy
 
-from sm_robust.inputs.formula import FormulaDesign
-from sm_robust.inputs.roles import Role, roles_in
+from sm_robust.inputs.design import FormulaDesign
 from sm_robust.kernels.arrays import Array
 
 # A variable lies in the span of some columns if they leave this share of its spread.
@@ -34,13 +33,12 @@ def variable_map(design: FormulaDesign | None, names: list[str]) -> Array | None
 
 
 def _numbers(design: FormulaDesign, info: patsy.DesignInfo, term: patsy.Term) -> set[str]:
-    codes = [f.name() for f in term.factors if info.factor_infos[f].type == "numerical"]
-    roles = roles_in(f"~ {' + '.join(codes) or 1}")
+    numeric = [own for own in term.factors if info.factor_infos[own].type == "numerical"]
     return {
         name
-        for name in roles
-        if roles[name] != {Role.FUNCTION}
-        and (name in design.frame or _is_column(design.namespace.get(name), len(design.frame)))
+        for expression in numeric
+        for name in expression.usage.names
+        if name in design.frame or _is_column(design.namespace.get(name), len(design.frame))
     }
 
 
@@ -55,11 +53,8 @@ def _recovered(
     frame = design.frame
     if not all(name in frame and frame[name].dtype.kind in "fiu" for name in variables):
         return None
-    (exog,), lost = design.matrices(frame, info)
-    columns, values = (
-        exog[:, info.term_slices[term]],
-        frame[variables].to_numpy(float)[~lost.dropped],
-    )
+    columns = design.evaluated(frame, info, strict=False).whole(info)[:, info.term_slices[term]]
+    values = frame[variables].astype(float).to_numpy()
     usable = np.isfinite(columns).all(axis=1) & np.isfinite(values).all(axis=1)
     columns, values = (table[usable] - table[usable].mean(axis=0) for table in (columns, values))
     coefs = np.linalg.lstsq(columns, values)[0]

@@ -9,8 +9,8 @@ import pandas as pd
 from sm_robust.inputs.tables import (
     all_finite,
     as_floats,
+    as_pandas,
     as_rows,
-    from_polars,
     in_order,
     refuse_infinite,
 )
@@ -45,7 +45,7 @@ class Variables:
 
     def new_rows(self, X: Any) -> tuple[Array, pd.Index | None]:
         """Further rows of the same variables, and their labels."""
-        X, names = from_polars(X), self.names
+        X, names = as_pandas(X), self.names
         if isinstance(X, pd.Series) and len(names) > 1:
             X = X.to_frame().T
         X = X if self.index is None else in_order(X, names)
@@ -58,7 +58,7 @@ class Variables:
 
 
 def complete_rows(data: Any) -> Variables:
-    data = from_polars(data)
+    data = as_pandas(data)
     data = data.to_frame() if isinstance(data, pd.Series) else data
     table = as_floats(data, "X")
     table = table[:, None] if table.ndim == 1 else table

@@ -26,7 +26,7 @@ def map_blocks(work: Callable[[int, int], Result], n: int) -> list[Result]:
         return [work(0, n)]
     count = -(-n // BLOCK_ROWS)
     blocks = list(itertools.pairwise([*(n * k // count // 8 * 8 for k in range(count)), n]))
-    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    threads = numba.get_num_threads()
 
     results: list[Any] = [None] * count
     waiting = iter(range(count))

@@ -15,9 +15,11 @@ from statsmodels.robust.norms import RobustNorm
 from sm_robust import methods
 from sm_robust.core.problem import Problem, squared
 from sm_robust.inference.vcov import group_codes
-from sm_robust.inputs.formula import FormulaDesign, callers_environment, from_formula
+from sm_robust.inputs.design import FormulaDesign
+from sm_robust.inputs.formula import callers_environment, from_formula
 from sm_robust.inputs.options import Seed
 from sm_robust.inputs.sample import Sample, from_arrays
+from sm_robust.inputs.tables import as_pandas
 from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
 from sm_robust.regression import storage
@@ -60,6 +62,9 @@ class RLM(stock.RLM):
     # Saved fits name the class, so its name must not depend on this file's.
     __module__ = "sm_robust"
 
+    # The user's frame, whose other columns may name clusters. It is not saved.
+    given_data: Any = None
+
     def __init__(
         self, endog: Any, exog: Any, M: RobustNorm | None = None, missing: str = "none", *,
         method: str | methods.Method | None = None,
@@ -93,12 +98,15 @@ class RLM(stock.RLM):
         chosen = chosen_method(method, M)
         eval_env = callers_environment(eval_env)
         weights = {"var_weights": var_weights, "freq_weights": freq_weights}
+        data = as_pandas(data)
         sample, design, index = from_formula(formula, data, eval_env, missing, weights, subset)
         if drop_cols is not None and len(drop_cols):
             kept = [j for j, name in enumerate(sample.names) if name not in drop_cols]
             names = [sample.names[j] for j in kept]
             sample = dataclasses.replace(sample, exog=sample.exog[:, kept], names=names)
-        return cls.from_sample(sample, design, _matched(chosen, sample, index), index, hasconst)
+        model = cls.from_sample(sample, design, _matched(chosen, sample, index), index, hasconst)
+        model.given_data = data
+        return model
 
     @classmethod
     def from_sample(
@@ -121,9 +129,14 @@ class RLM(stock.RLM):
             exog = pd.DataFrame(exog, sample.index, sample.names, copy=False)
         # RLM's own constructor takes a pseudoinverse, and the search for a constant an SVD.
         Model.__init__(self, endog, exog, hasconst=False)
+        # The fit reads the sample, so a change to these would be lost.
+        self.endog: Any = _locked(self.data.endog)
+        self.exog: Any = _locked(self.data.exog)
+        self.data.endog, self.data.exog = self.endog, self.exog
         self.data.ynames, self.data.xnames = sample.y_name, list(sample.names)
         self.sample, self.design, self.given_index = sample, design, given_index
-        self.method, self.M = method, method.fitted_norm
+        self.method = method
+        self.M = self._norm = method.fitted_norm
         self.var_weights, self.freq_weights = map(
             sample.weights.get, ("var_weights", "freq_weights")
         )
@@ -142,6 +155,8 @@ class RLM(stock.RLM):
             if (terms := design.terms_for(sample.names)) is not None:
                 # statsmodels 0.14 reads the first name, and 0.15 the second.
                 self.data.design_info = self.data.model_spec = terms
+                # Under the formulaic engine, 0.15 calls that library's name for it.
+                terms.get_slice = terms.slice
 
     def _count(self, hasconst: bool | None) -> None:
         n, rank = self.problem.design.n, self.problem.p
@@ -194,9 +209,9 @@ class RLM(stock.RLM):
         ----------
         cov_type, cov_kwds
             The covariance of the coefficients. The default, "HC4", allows unequal
-            variances. "cluster" takes `groups` and "HAC" takes `maxlags`, as in
-            statsmodels. There are also "HC0" to "HC3", "bootstrap", R's "lmrob" and
-            statsmodels' "H1" to "H3". L1 and Boscovich have their own.
+            variances. "cluster" takes `groups`: one or two columns, or their names. "HAC"
+            takes `maxlags`, as in statsmodels. There are also "HC0" to "HC3", "bootstrap",
+            R's "lmrob" and statsmodels' "H1" to "H3". L1 and Boscovich have their own.
         use_t
             Whether tests use Student's t. They do, except with "H1" to "H3".
         rng
@@ -212,20 +227,49 @@ class RLM(stock.RLM):
             Accepted as in `sm.RLM.fit`. Every criterion has the same solution.
         """
         options = fit_options(
-            self.method, self, maxiter, tol, scale_est, cov, update_scale, conv, start_params,
-            start_scale, cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t,
+            self._current_method(), self, maxiter, tol, scale_est, cov, update_scale, conv,
+            start_params, start_scale, cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t,
         )  # fmt: skip
         if "groups" in (kwds := options.vcov.kwds):
-            labels = self.sample.matching(kwds["groups"], self.given_index, "groups")
-            kwds["groups"] = group_codes(labels)
+            kwds["groups"] = group_codes(self._labels_by_row(kwds["groups"], "groups"))
         return self.fit_with(options, rng)
+
+    def _current_method(self) -> methods.Method:
+        """The method, with any `M` that was set since. Data that were set are refused."""
+        self.require_rows()
+        given = {"endog": self.data.endog, "exog": self.data.exog}
+        given |= {name: self.sample.weights.get(name) for name in ("var_weights", "freq_weights")}
+        for name in (name for name, own in given.items() if getattr(self, name) is not own):
+            raise ValueError(f"The model's {name} cannot be replaced. Make a new model.")
+        method = methods.resolve(self.method)
+        if self.M is self._norm:
+            return method
+        if not isinstance(method, methods.M):
+            raise ValueError(
+                f"M was set on a model for the {method.name} estimate. Make a new model, with "
+                "M=norm for the M-estimate or with method=smr.methods.MM(norm=norm)."
+            )
+        return dataclasses.replace(method, norm=self.M)
+
+    def _labels_by_row(self, labels: Any, name: str) -> list[np.ndarray]:
+        """Columns of labels, or their names in the data, cut down to the sample's rows."""
+        several = isinstance(labels, list | tuple) and len(labels) < min(self.sample.n_given, 3)
+        columns = []
+        for column in labels if several else [labels]:
+            if isinstance(column, str):
+                if self.given_data is None or column not in self.given_data:
+                    raise ValueError(f"{name} names {column!r}, which is no column of the data.")
+                column = self.given_data[column]
+            table = self.sample.matching(column, self.given_index, name)
+            columns += list(table.reshape(len(table), -1).T)
+        return columns
 
     def fit_with(self, options: Options, rng: Seed) -> stock.RLMResultsWrapper:
         generator = np.random.default_rng(rng)
         results = RLMResults(
             self, options, options.method.solve(self.problem, generator), generator
         )
-        self.cov, self.scale, self.weights = results.cov_type, results.scale, results.weights
+        self.cov, self.scale, self.weights = results.cov_type, results.scale, results.precisions
         self.scale_est = options.method.scale_name
         results.warn(stacklevel=4)
         return stock.RLMResultsWrapper(results)
@@ -235,6 +279,12 @@ class RLM(stock.RLM):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         storage.restore_model(self, state)
+
+
+def _locked(values: Array) -> Array:
+    view = values.view()
+    view.flags.writeable = False
+    return view
 
 
 def _matched(method: methods.Method, sample: Sample, index: pd.Index | None) -> methods.Method:

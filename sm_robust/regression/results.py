@@ -30,7 +30,7 @@ from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
 from sm_robust.inputs.new_rows import observed_rows
 from sm_robust.inputs.options import Seed, check_alpha
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import as_floats, as_rows, from_polars, in_order
+from sm_robust.inputs.tables import as_floats, as_pandas, as_rows, in_order
 from sm_robust.inputs.underlying import variable_map
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit
@@ -182,6 +182,20 @@ class RLMResults(stock.RLMResults):
         scales = self._scales(self.model.exog, self.model.var_weights) * np.ones(len(self.resid))
         return self.model.data.wrap_output(scales, how="rows")
 
+    @property
+    def precisions(self) -> Array | float:
+        """(scale / scales)^2. statsmodels' plots take them from `model.weights`."""
+        model, weights = self.details.scale_model, self.model.var_weights
+        widths = 1.0 if model is None else model.widths(self.model.exog, weights)
+        return (1.0 if weights is None else weights) / widths**2
+
+    @property
+    def ssr(self) -> float:
+        raise AttributeError(
+            "A robust fit has no sum of squares, so anova_lm cannot test it. Use "
+            "fit.compare_deviance(smaller), fit.drop1() or fit.wald_test_terms()."
+        )
+
     @cached_property
     def tvalues(self) -> Array:
         return ratio(self.params, self.bse * (np.nan if self.exact_fit else 1.0))
@@ -197,7 +211,7 @@ class RLMResults(stock.RLMResults):
         )
 
     def _new_rows(self, exog: Any, transform: bool) -> Any:
-        exog, names = from_polars(exog), self.model.exog_names
+        exog, names = as_pandas(exog), self.model.exog_names
         if transform and self.model.design is not None:
             return self.model.design.new_rows(exog, names)
         if self.model.sample.index is not None:
@@ -207,6 +221,21 @@ class RLMResults(stock.RLMResults):
             return pd.DataFrame(as_floats(exog, "exog"), exog.index)
         return exog
 
+    def t_test(self, r_matrix: Any, cov_p: Array | None = None, use_t: bool | None = None) -> Any:
+        """statsmodels' t test. It is NaN for an aliased column, and in an exact fit."""
+        constraint = self._constraint(r_matrix)
+        test = super().t_test((constraint.coefs, constraint.constants), cov_p, use_t=use_t)
+        aliased = [name in self.aliased for name in self.model.exog_names]
+        untestable = constraint.coefs[:, aliased].any(axis=1) | self.exact_fit
+        for name in ("sd", "tvalue", "statistic", "pvalue") if untestable.any() else ():
+            values = getattr(test, name)
+            setattr(test, name, np.where(untestable.reshape(np.shape(values)), np.nan, values))
+        return test
+
+    def _constraint(self, r_matrix: Any) -> patsy.LinearConstraint:
+        names = [str(name) for name in self.model.data.cov_names]
+        return patsy.DesignInfo(names).linear_constraint(r_matrix)
+
     def wald_test(
         self, r_matrix: Any, cov_p: Array | None = None, invcov: Array | None = None,
         use_f: bool | None = None, df_constraints: int | None = None, scalar: bool = True,
@@ -214,8 +243,7 @@ class RLMResults(stock.RLMResults):
         """statsmodels' Wald test, with the same answer in any units."""
         if invcov is None:
             # statsmodels would take constraints of very unequal sizes for dependent ones.
-            names = [str(name) for name in self.model.data.cov_names]
-            constraint = patsy.DesignInfo(names).linear_constraint(r_matrix)
+            constraint = self._constraint(r_matrix)
             covariance = self.cov_params(r_matrix=constraint.coefs, cov_p=cov_p)
             sizes = np.sqrt(np.abs(np.diag(covariance)))[:, None]
             sizes[sizes == 0] = 1.0
@@ -255,7 +283,8 @@ class RLMResults(stock.RLMResults):
                 f"The new rows must have {len(self.params)} columns; got the shape {exog.shape}."
             )
         # The square root of the covariance keeps its digits where regressors have offsets.
-        variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
+        with np.errstate(over="ignore"):
+            variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
         noise = self._scales(exog, None if weights is None else np.asarray(weights, float)) ** 2
         kind = PredictionResults if self.method.quantile == 0.5 else QuantilePrediction
         df, law = getattr(self, "df_resid_inference", self.df_resid), "t" if self.use_t else "norm"

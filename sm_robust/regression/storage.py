@@ -13,8 +13,7 @@ from sm_robust.core.design import known
 from sm_robust.core.factors import Factor
 from sm_robust.core.scales import End, Level, ScaleModel
 from sm_robust.core.solution import Adaptation, Details, Gap, ScaleScores, Scores, Solution
-from sm_robust.inputs.formula import FormulaDesign
-from sm_robust.inputs.roles import Role
+from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.sample import Sample
 from sm_robust.methods import Method
 from sm_robust.regression.fitting import Finding
@@ -139,6 +138,8 @@ def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
         fit.df_resid_inference = state["df_resid_inference"]
     if fit.weights is None:
         fit.remove_data()
+    elif fit.model.exog is not None:
+        fit.model.weights = fit.precisions
 
 
 def restored_solution(fit: "RLMResults") -> Solution:
@@ -175,16 +176,20 @@ def remove_model_rows(model: "RLM") -> None:
     sample, design = model.sample, model.design
     model.__dict__.pop("problem", None)
     model.__dict__.update(
-        given_index=None, var_weights=None, freq_weights=None, endog=None, exog=None
+        given_index=None,
+        given_data=None,
+        weights=None,
+        var_weights=None,
+        freq_weights=None,
+        endog=None,
+        exog=None,
     )
     model.sample = dataclasses.replace(
         sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
         index=None if sample.index is None else pd.RangeIndex(0), factors=(),
     )  # fmt: skip
-    # Splines and computed factors learn from the rows each time that they are loaded.
-    if design and not any(
-        design.roles[name] & {Role.STATEFUL, Role.LABEL} for name in design.frame
-    ):
+    # Splines learn from the rows each time that they are loaded.
+    if design and design.terms_for(sample.names) and not any(e.passes for e in design.expressions):
         bare = dataclasses.replace(design, frame=design.frame.iloc[:0].copy())
         if bare.terms_for(sample.names) is not None:
             model.design, model.data.frame = bare, bare.frame
@@ -229,10 +234,15 @@ def _unpack_option(value: Any) -> Any:
 
 
 def _pack_design(design: FormulaDesign) -> dict[str, Any]:
-    state = {"formula": design.formula, "transforms": design.transforms}
+    levels = {
+        code: pack_index(pd.Index(own, tupleize_cols=False)) for code, own in design.levels.items()
+    }
+    state = {"formula": design.formula, "transforms": design.transforms, "levels": levels}
     return state | storage.pack_frame(design.frame) | storage.pack_namespace(design.namespace)
 
 
 def _unpack_design(packed: dict[str, Any]) -> FormulaDesign:
     frame, namespace = storage.unpack_frame(packed), storage.unpack_namespace(packed)
-    return FormulaDesign(packed["formula"], frame, namespace, packed["transforms"])
+    # Format 1 has no levels. Its frame shows them.
+    levels = {code: unpack_index(own).tolist() for code, own in packed.get("levels", {}).items()}  # type: ignore[union-attr]
+    return FormulaDesign(packed["formula"], frame, namespace, packed["transforms"], levels)

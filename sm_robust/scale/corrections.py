@@ -52,6 +52,19 @@ _MANY: dict[tuple[str, bool], Curves] = {
     ),
 }
 
+# The raw MCD's factors as `covMcd` has them from simulation, for half of n = 2 p, 2 p + 1, ...
+# rows. The curves are up to 3 times too large there. After reweighting they are the better.
+_SIMULATED = {
+    2: (3.15342, 1.799889, 2.258497),
+    3: (2.12777, 2.718898, 1.993509, 2.220433, 1.820585),
+    4: (2.950549, 2.145387, 2.382224, 1.927077, 2.032489, 1.8371),
+    5: (2.229573, 2.494447, 2.016117, 2.190061, 1.877996, 1.978964, 1.767284),
+    6: (2.580264, 2.109121, 2.240741, 1.944719, 2.043397, 1.821808, 1.89725),
+    7: (2.165233, 2.320281, 2.007836, 2.086471, 1.884052, 1.950563, 1.76926),
+    8: (2.340443, 2.048262, 2.161097, 1.926082, 1.995422),
+    9: (2.093386, 2.185793, 1.948989),
+}
+
 # With hardly more rows than variables the curves reach zero, so they stop here,
 # before and after reweighting.
 LEAST_MEAN = {False: 0.1, True: 0.4}
@@ -66,6 +79,11 @@ def _mean(curve: tuple[float, ...], n: int, p: int) -> float:
 
 def small_sample_factor(estimate: str, reweighted: bool, n: int, p: int, fraction: float) -> float:
     """1 / f, with f linear in the fraction of rows between 1/2, 7/8 and 1."""
+    simulated = (
+        _SIMULATED.get(p, ()) if (estimate, reweighted, fraction) == ("mcd", False, 0.5) else ()
+    )
+    if 0 <= n - 2 * p < len(simulated):
+        return simulated[n - 2 * p]
     curves = _FEW.get((estimate, reweighted, p)) or _MANY[estimate, reweighted]
     half, most = (_mean(curve, n, p) for curve in curves)
     if fraction <= 0.875:

@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 from sklearn.covariance import EllipticEnvelope
+from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sm_robust as smr
-from sm_robust.sklearn import RobustCovariance
+from sm_robust.sklearn import RobustCovariance, RobustRegressor
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
@@ -38,3 +39,13 @@ def test_it_stands_in_for_the_elliptic_envelope():
     assert ours.raw_support_.sum() == theirs.raw_support_.sum()
     np.testing.assert_allclose(ours.location_, x[ours.support_].mean(axis=0), atol=1e-12)
     np.testing.assert_allclose(ours.decision_function(x), -ours.dist_ - ours.offset_)
+
+
+def test_a_grid_search_reaches_the_methods_options():
+    stars = smr.datasets.load("stars")
+    regressor = RobustRegressor(random_state=np.random.RandomState(0))
+    grid = {"method__efficiency": [0.85], "fit_intercept": np.array([True])}
+    search = GridSearchCV(regressor, grid, cv=2, error_score="raise")
+    best = search.fit(stars[["temperature"]], stars["light"]).best_estimator_
+    assert best.coef_.round(2).tolist() == [2.74]
+    assert best.get_params()["method__efficiency"] == 0.85

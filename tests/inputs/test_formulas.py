@@ -33,9 +33,7 @@ def test_forms_of_one_frame(frame, convert):
 
 
 @pytest.mark.parametrize("nullable", [False, True])
-@pytest.mark.parametrize(
-    "formula", [FORMULA, "y ~ center(x) + np.log(z) + C(g, Sum)", "y ~ bs(z, df=4) + x:g"]
-)
+@pytest.mark.parametrize("formula", [FORMULA, "y ~ I(x**2) + np.log(z) + C(g, Sum)", "y ~ z + x:g"])
 def test_missing_values_drop_their_rows(frame, formula, nullable):
     holed = frame.convert_dtypes() if nullable else frame.copy()
     for row, column in (("row7", "y"), ("row8", "x"), ("row9", "g")):

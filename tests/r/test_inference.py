@@ -10,10 +10,28 @@ from r_reference import examples, session
 
 pytestmark = pytest.mark.r
 
+DERIVED = """
+derived <- function(x, y, kept, new) {
+  fit <- function(x) robustbase::lmrob(
+    y ~ ., data.frame(y, x), refine.tol = 1e-12, rel.tol = 1e-12, k.max = 5000, max.it = 5000
+  )
+  full <- fit(x)
+  small <- fit(x[, kept, drop = FALSE])
+  interval <- function(kind) predict(full, data.frame(new), interval = kind)
+  list(
+    rsquared = unlist(summary(full)[c("r.squared", "adj.r.squared")]),
+    confidence = interval("confidence"), prediction = interval("prediction"),
+    deviance = anova(full, small, test = "Deviance")$Test.Stat[2],
+    wald = anova(full, small, test = "Wald")$Test.Stat[2]
+  )
+}
+"""
+
 
 def test_r_derives_the_same(stackloss):
     x = stackloss[["air_flow", "temperature", "acid"]]
     fit = smr.rlm("loss ~ air_flow + temperature + acid", stackloss).fit(cov_type="lmrob")
+    session.define(DERIVED)
     theirs = session.call("derived", x=x, y=stackloss.loss, kept=[1, 2], new=x[:4])
     prediction = fit.get_prediction(x[:4])
     assert_allclose([fit.rsquared, fit.rsquared_adj], theirs["rsquared"], rtol=1e-6)

@@ -51,7 +51,7 @@ def test_options(frame, method, cov_type):
     model = smr.rlm("y ~ x + z + g", frame, method=method, var_weights="w")
     # By name, so that refits never stand in for the formula.
     report = r_reference.check(model.fit(cov_type=cov_type or model.method.default_cov_type))
-    assert report.verdict == r_reference.AGREES, report
+    assert report.verdict in (r_reference.AGREES, r_reference.CONFIRMED), report
     assert any(quantity.startswith("std err") for quantity, _ in report.table.index)
 
 

@@ -1,0 +1,82 @@
+"""Grouped fits and fits to Dask frames, by way of the same rows in memory."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import patsy
+
+import sm_robust as smr
+from r_reference.report import TOLERANCE, Report
+from sm_robust.groups import GroupResults
+
+# R needs minutes for a fit to more rows.
+MOST_ROWS = 200_000
+
+# A fit to a Dask frame stops a millionth of a standard error short, to save passes.
+DASK_TOLERANCE = 1e-5
+
+
+def _in_place_of(twin: Report, fit: Any, figures: dict[str, Any], tolerance: float) -> Report:
+    """The report of a twin, with other coefficients, errors and scale as ours."""
+    rows, twin.rows = twin.rows, []
+    for row in rows:
+        quantity = row["quantity"].partition(" (")[0]
+        if quantity not in figures:
+            twin.rows.append(row)
+            continue
+        ours = figures[quantity]
+        if np.ndim(ours):
+            ours = ours[[*map(str, fit.model.exog_names)].index(row["term"])]
+        twin.compare(
+            row["quantity"], ours, row["R"], row["source"], [row["term"]], row["floor"], tolerance
+        )
+    return twin
+
+
+def check_groups(fits: GroupResults, check: Callable[[Any], Report]) -> Report:
+    """Each group's worst row of each quantity."""
+    report = Report(f"{len(fits)} groups beside R", by_peer=True)
+    for key in fits:
+        fit, names = fits[key], fits.columns_of(key)
+        params, bse = (table.loc[key, names].to_numpy() for table in (fits.params, fits.bse))
+        # A group's table leaves out what aliased columns make ambiguous.
+        params, bse = np.where(
+            np.isnan(params) & bool(fit.aliased), [fit.params, fit.bse], [params, bse]
+        )
+        figures = {"coefficient": params, "std err": bse, "scale": fits.scale[key]}
+        own = _in_place_of(check(fit), fit, figures, TOLERANCE)
+        worst = {
+            row["quantity"]: row
+            for row in sorted(own.rows, key=lambda r: (not r["ok"], r["difference"]))
+        }
+        shown = [
+            row
+            for name, row in worst.items()
+            if name.partition(" (")[0] in figures or not row["ok"]
+        ]
+        report.rows += [row | {"term": f"{key}: {row['term']}".strip(": ")} for row in shown]
+        report.by_peer &= own.by_peer or own.better
+        report.better |= own.better
+        report.error = report.error or (own.error and f"{key}: {own.error}")
+    return report
+
+
+def check_partitioned(fit: Any, check: Callable[[Any], Report]) -> Report:
+    if len(fit.data) > MOST_ROWS:
+        raise ValueError(
+            f"R is given at most {MOST_ROWS:,} rows. Check the fit to a sample of the frame."
+        )
+    reader = fit.reader
+    model = smr.rlm(
+        reader.formula, fit.data.compute(), method=fit.method, var_weights=reader.weights,
+        eval_env=patsy.EvalEnvironment([reader.namespace]),
+    )  # fmt: skip
+    twin = model.fit(cov_type=fit.cov_type, tol=type(fit.method).tol)
+    figures = {
+        "coefficient": fit.params,
+        "std err": fit.bse,
+        "scale": fit.scale,
+        "R-squared": fit.rsquared,
+    }
+    return _in_place_of(check(twin), twin, figures, DASK_TOLERANCE)

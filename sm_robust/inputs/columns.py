@@ -1,0 +1,85 @@
+"""A frame's columns in NumPy's types, with the values that the user gave."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+
+from sm_robust.inputs.syntax import Usage
+from sm_robust.inputs.tables import DATE_KINDS, column_floats, holds_numbers
+from sm_robust.inputs.values import coded_of
+
+# Text is taken for numbers if most of its first values read as numbers, and they are too many
+# for levels: nearly one a row, or fractions that outnumber the doses of a planned design.
+MOST_VALUES, MOSTLY, FEW_LEVELS, FEW_DOSES = 5000, 0.8, 5, 12
+
+# What files have for a missing number. Among numbers, it is no level's name.
+PLACEHOLDER = r"(?i)\W*(na|n/a|n\.a|nan|null|missing)?\W*"
+
+
+def plain_column(column: pd.Series) -> pd.Series:
+    """Integers are widened against overflow. With gaps, they and booleans are masked arrays."""
+    dtype = column.dtype
+    if dtype in (float, np.int64, bool, np.float32) or isinstance(dtype, pd.CategoricalDtype):
+        return column
+    kind = infer_dtype(column, skipna=True)
+    if kind == "boolean":
+        return column.astype("boolean" if column.hasnans else bool)
+    if kind == "integer" and (column.dropna() <= np.iinfo(np.int64).max).all():
+        return column.astype("Int64" if column.hasnans else np.int64)
+    if holds_numbers(column):
+        if kind == "integer" and not column.hasnans:
+            return column
+        is_single = getattr(dtype, "numpy_dtype", None) == np.float32
+        values = column_floats(column, column.name)
+        return pd.Series(values, column.index, np.float32 if is_single else float, column.name)
+    if dtype.kind in "mM":
+        return (
+            pd.Series(pd.Index(column.tolist()), column.index)
+            if hasattr(dtype, "pyarrow_dtype")
+            else column
+        )
+    if getattr(dtype, "na_value", None) is pd.NA or (dtype == np.dtype(object) and column.hasnans):
+        # A comparison with pd.NA is neither true nor false, which NumPy refuses.
+        return column.astype(object).where(column.notna(), None)
+    return column
+
+
+def fitting_column(column: pd.Series, uses: list[Usage]) -> Any:
+    """Its values. One that is only ever a factor is categorical, as marginaleffects needs."""
+    name, column = str(column.name), plain_column(column)
+    if column.dtype.kind == "b" or column.dtype == "category":
+        return column.array
+    uses = [use for use in uses if name in use.names]
+    is_text = column.dtype.kind in "OU" and infer_dtype(column, skipna=True) not in DATE_KINDS
+    is_factor = all(use.coded == name or (is_text and use.bare == name) for use in uses)
+    is_operand = is_text and any(name in use.operands - use.compared for use in uses)
+    if not (is_factor or is_operand):
+        return column.array
+    codes, levels, *_ = coded_of(column)
+    if is_operand:
+        _refuse_numbers_as_text(name, levels, len(codes))
+    return pd.Categorical.from_codes(codes, pd.Index(levels, object)) if is_factor else column.array
+
+
+def _refuse_numbers_as_text(name: str, values: list[object], n: int) -> None:
+    """`values` are the distinct ones among a column's n."""
+    if not any(character.isdigit() for value in values[:FEW_DOSES] for character in str(value)):
+        return
+    texts = pd.Series(values[:MOST_VALUES]).astype(str)
+    numbers = pd.to_numeric(
+        texts.str.replace(r"[\s$€£%]", "", regex=True).str.replace(",", "."), errors="coerce"
+    )
+    level_per_row = 2 * len(texts) > min(n, MOST_VALUES) and len(texts) > FEW_LEVELS
+    measured = (numbers % 1 > 0).any() and len(texts) > FEW_DOSES
+    strays = texts[numbers.isna()]
+    holed = 0 < len(strays) < len(texts) - 1 and strays.str.fullmatch(PLACEHOLDER).all()
+    if holed or (numbers.notna().mean() > MOSTLY and (level_per_row or measured)):
+        words = texts[pd.to_numeric(texts, errors="coerce").isna()]
+        example = next(iter(strays if holed else words if len(words) else texts))
+        raise ValueError(
+            f"{name!r} holds numbers as text, such as {example!r}, and would become a factor "
+            f"with {len(values)} levels. Convert it with pd.to_numeric, or write C({name}) if "
+            "it is a factor."
+        )
