@@ -21,6 +21,7 @@ MODULES = (
     "inference_quality",
     "default_fit_tables",
     "outlier_lists",
+    "panels",
     "fitted_factors",
     "univariate_speed",
     "at_scale",

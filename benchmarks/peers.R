@@ -75,3 +75,12 @@ best_of_ten_seeds <- function(name, x, y) {
     peers[[name]](x, y)()
   })))
 }
+
+time_feols <- function(formula, data, seconds) {
+  data <- transform(as.data.frame(data), firm = as.integer(firm), year = as.integer(year))
+  peers$feols <<- function(...) {
+    fixest::se(fixest::feols(as.formula(formula), data, cluster = ~firm, nthreads = 1, notes = FALSE))
+    function() NA
+  }
+  time_peer("feols", NULL, NULL, seconds)
+}

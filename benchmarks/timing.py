@@ -57,3 +57,10 @@ def r_best(peer: str, x: Any, y: Any = None) -> float:
 
 def ms(seconds: float) -> str:
     return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
+
+
+def r_panel_time(formula: str, data: Any) -> float:
+    """The time of fixest's least squares, with errors clustered by firm."""
+    _load_peers()
+    columns = {name: column.to_numpy() for name, column in data.items()}
+    return session.call("time_feols", formula=formula, data=columns, seconds=SECONDS)["seconds"][0]

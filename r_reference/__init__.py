@@ -8,7 +8,8 @@ from statsmodels.robust.norms import RobustNorm
 from r_reference import checks
 from r_reference.checks.covariance import check_covariance
 from r_reference.checks.derived import check_derived
-from r_reference.checks.twins import check_groups, check_partitioned
+from r_reference.checks.panels import check_panel, check_squares
+from r_reference.checks.twins import can_repeat, check_groups, check_partitioned, check_repeated
 from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference.report import AGREES, BETTER, CONFIRMED, DIFFERS, Report
 from r_reference.session import RError, RUnavailableError, versions
@@ -58,7 +59,13 @@ def _checked(result: Any, data: Any) -> Report:
         return check_partitioned(result, check)
     if result.method.name.lower() not in checks.BY_NAME:
         raise NotImplementedError(f"There is no R check for the {result.method.name} estimate.")
-    comparison = checks.BY_NAME[result.method.name.lower()](result)
-    comparison.add_default()
-    check_derived(comparison)
+    if "freq_weights" in result.sample.weights and can_repeat(result):
+        return check_repeated(result, check)
+    own_check = check_panel if result.sample.absorbs else checks.BY_NAME[result.method.name.lower()]
+    comparison = own_check(result)
+    if comparison.is_plain:
+        comparison.add_default()
+        check_derived(comparison)
+    elif result.method.is_least_squares:
+        check_squares(comparison)
     return comparison.report

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import median_abs_deviation
+from statsmodels.robust.norms import LeastSquares
 from statsmodels.stats.sandwich_covariance import kernel_dict
 
 from r_reference import session
@@ -32,7 +33,20 @@ DEFAULT_CALLS = {
 }
 
 # What R's sandwich takes from a fit, for each row.
-BY_ROW = ("psi", "slope", "weights", "u", "shrink", "chi", "chi_slope", "basis", "effect")
+BY_ROW = (
+    "psi",
+    "slope",
+    "weights",
+    "u",
+    "shrink",
+    "chi",
+    "chi_slope",
+    "basis",
+    "effect",
+    "level_distance",
+    "levels",
+    "linked",
+)
 
 
 class RegressionCheck:
@@ -55,11 +69,17 @@ class RegressionCheck:
         self.exog, self.limit = model.sample.repeat(model.exog[:, self.kept]), GROSS
         self.roots, self.row_unit = np.ones(len(table)), self.y_unit
         if model.var_weights is not None:
-            typical = np.median(model.sample.repeat(model.var_weights))
+            typical = model.problem.standardizer.typical_weight
             self.roots = np.sqrt(model.sample.repeat(model.var_weights) / typical)
             table *= self.roots[:, None]
             self.y_unit *= np.sqrt(typical)
+        self.counts, self.sampled = model.problem.counts, model.problem.sampled
         self.x, self.y = table[:, :-1], table[:, -1]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether R's functions can take the rows: each counts once, and no factor is absorbed."""
+        return self.counts is None and not self.fit.sample.absorbs
 
     def _standardized(self, table: Array) -> Array:
         centers, spreads = np.median(table, axis=0), median_abs_deviation(table)
@@ -195,7 +215,7 @@ class RegressionCheck:
         if "weights" in answer:
             weights = fit.sample.repeat(fit.weights)
             compare("weights", weights, answer["weights"], source("weights"), floor=1.0)
-        if not self._counts_cut_values():
+        if "objective" in answer and not self._counts_cut_values():
             theirs = self.objective(answer)
             compare(
                 "objective",
@@ -208,10 +228,17 @@ class RegressionCheck:
 
     def sandwich(self, answer: dict[str, Any], cov_type: str) -> dict[str, Any]:
         rows = {name: answer[name] for name in BY_ROW if name in answer}
-        kwds = _sandwich_keywords(cov_type, self.fit.cov_kwds)
+        rows["counts"], is_squares = self.counts, type(self.fit.method.fitted_norm) is LeastSquares
+        kwds = _sandwich_keywords(cov_type, self.fit.cov_kwds, is_squares)
+        kwds |= {"sampled": self.sampled, "absorbed": answer.get("absorbed", 0.0)}
         kwds |= {"doubt": answer.get("doubt", 0.0), "inflation": answer.get("inflation", 1.0)}
         return session.call(
-            "sandwich", x=self.x, scale=answer["scale"], type=cov_type, kwds=kwds, rows=rows
+            "sandwich",
+            x=answer.get("within", self.x),
+            scale=answer["scale"],
+            type=cov_type,
+            kwds=kwds,
+            rows=rows,
         )
 
     def _covariance(self, answer: dict[str, Any]) -> tuple[Array | None, str]:
@@ -231,7 +258,7 @@ class RegressionCheck:
     def add_default(self) -> None:
         """What the call that a user of R would make gives, and why it differs."""
         fit, name = self.fit, DEFAULT_CALLS.get(self.fit.method.name)
-        if name is None:
+        if name is None or not self.is_plain:
             return
         try:
             plain = session.call(
@@ -271,12 +298,15 @@ class RegressionCheck:
         return "Its default search is shorter than the one above, and ends at another minimum."
 
 
-def _sandwich_keywords(cov_type: str, kwds: dict[str, Any]) -> dict[str, Any]:
+def _sandwich_keywords(cov_type: str, kwds: dict[str, Any], is_squares: bool) -> dict[str, Any]:
+    usual = {"cluster": True, "hac-panel": "hac", "hac-groupsum": "cluster"}.get(cov_type, False)
+    correct = kwds.get("use_correction", usual)
     keywords = {
-        "correct": bool(kwds.get("use_correction", cov_type == "cluster")),
-        "groups": kwds.get("groups"),
-    }
-    if cov_type == "HAC":
+        "correct": bool(correct), "correction": str(correct), "groups": kwds.get("groups"),
+        "time": kwds.get("time"),
+        "jackknife": bool(kwds.get("jackknife", correct and not is_squares)),
+    }  # fmt: skip
+    if "maxlags" in kwds:
         window = kwds.get("weights_func", kwds.get("kernel", "bartlett"))
         keywords["window"] = (window if callable(window) else kernel_dict[window])(kwds["maxlags"])
     return keywords

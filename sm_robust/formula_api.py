@@ -16,8 +16,6 @@ def rlm(formula: str, data: Any, *args: Any, **options: Any) -> Any:
     >>> fit.outliers().index.tolist()
     [11, 20, 30, 34]
     """
-    if "weights" in options:
-        raise TypeError("Give precisions as var_weights, R's weights, or counts as freq_weights.")
     options["eval_env"] = callers_environment(options.get("eval_env"))
     if not hasattr(data, "npartitions"):
         return RLM.from_formula(formula, data, *args, **options)

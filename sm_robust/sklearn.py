@@ -8,7 +8,7 @@ import pandas as pd
 from scipy.linalg import pinvh
 from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from sm_robust import covariance
 from sm_robust.core.distributions import chi2_quantile
@@ -41,7 +41,8 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
     ) -> None:
         self.method, self.fit_intercept, self.random_state = method, fit_intercept, random_state
 
-    def fit(self, X: Any, y: Any) -> "RobustRegressor":
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> "RobustRegressor":
+        """A `sample_weight` of whole numbers has frequencies, and any other sampling weights."""
         X, y = validate_data(self, X, y, y_numeric=True, dtype=np.float64, ensure_min_samples=2)
         constants = int(bool(self.fit_intercept))
         exog = np.hstack([np.ones((len(X), constants)), X])
@@ -49,7 +50,13 @@ class RobustRegressor(RegressorMixin, BaseEstimator):
             exog = pd.DataFrame(
                 exog, columns=["const"] * constants + [*self.feature_names_in_], copy=False
             )
-        self.result_ = RLM(y.astype(float), exog, method=self.method).fit(
+        weights = {}
+        if sample_weight is not None:
+            values = _check_sample_weight(
+                sample_weight, X, dtype=np.float64, ensure_non_negative=True
+            )
+            weights = {"sampling_weights" if (values % 1).any() else "freq_weights": values}
+        self.result_ = RLM(y.astype(float), exog, method=self.method, **weights).fit(
             rng=_seed(self.random_state)
         )
         params = np.asarray(self.result_.params)

@@ -1,5 +1,6 @@
 # The scales of an adapted MM-estimate, from the rules in the manual.
 # `loss` has chi, which rises to 1, its derivative times v, and the mean that chi must have.
+# It also has the rows' counts.
 
 # The coefficients of log(scale) on the columns of z. All but the first few have a ridge.
 scale_regression <- function(r, z, loss, constants = 1, start = numeric(ncol(z))) {
@@ -7,10 +8,10 @@ scale_regression <- function(r, z, loss, constants = 1, start = numeric(ncol(z))
   coefs <- start
   for (step in 1:2000) {
     v <- r / exp(drop(z %*% coefs))
-    excess <- crossprod(z, loss$chi(v) - loss$share) - ridge %*% coefs
-    misfit <- max(abs(solve(crossprod(z) + ridge, excess)))
+    excess <- crossprod(z, loss$counts * (loss$chi(v) - loss$share)) - ridge %*% coefs
+    misfit <- max(abs(solve(crossprod(z, loss$counts * z) + ridge, excess)))
     if (misfit < 1e-13) break
-    coefs <- coefs + drop(solve(crossprod(z, (loss$slope(v) + misfit) * z) + (1 + misfit) * ridge, excess))
+    coefs <- coefs + drop(solve(crossprod(z, loss$counts * (loss$slope(v) + misfit) * z) + (1 + misfit) * ridge, excess))
   }
   v <- r / exp(drop(z %*% coefs))
   list(coefs = coefs, chi = loss$chi(v) - loss$share, chi_slope = loss$slope(v), basis = z)
@@ -18,26 +19,28 @@ scale_regression <- function(r, z, loss, constants = 1, start = numeric(ncol(z))
 
 # The M-scale of the rows that are not both tied and near the S-fit, if ties have shrunk its scale.
 untied_scale <- function(r, response, scale, resolution, loss) {
-  tied <- ave(response, match(response, response), FUN = length) > max(length(r) / 10, 1)
+  tied <- ave(loss$counts, match(response, response), FUN = sum) > max(sum(loss$counts) / 10, 1)
   others <- !(tied & abs(r) <= max(scale, resolution))
   sizes <- abs(r[others])
-  if (sum(!others) <= 0.15 * length(r) || sum(sizes > resolution) <= loss$share * length(sizes)) {
+  if (sum(loss$counts[!others]) <= 0.15 * sum(loss$counts) || sum(sizes > resolution) <= loss$share * length(sizes)) {
     return(NULL)
   }
   found <- scale_regression(r, cbind(as.numeric(others)), loss, start = log(median(sizes[sizes > 0])))
   if (exp(found$coefs) > 3 * scale) found
 }
 
-# From 0 to 1: how much wider on both sides the residuals `own` are than those of the `rest`.
-strength <- function(own, rest, all, z) {
+# From 0 to 1: how much wider on both sides the `own` rows are, about `center`, than the `rest`.
+strength <- function(u, counts, own, rest, z, center = 0) {
   sided <- function(u) cbind(u > 0, u <= 0) * pmin(u^2, 6.25)
-  if (min(length(own), length(rest)) < 10) {
+  means <- function(values, rows) colSums(counts * rows * values) / sum(counts * rows)
+  sizes <- c(sum(counts[own]), sum(counts[rest]))
+  if (min(sizes) < 10) {
     return(0)
   }
-  size <- min(colMeans(sided(own)))
-  side <- if (sum(sided(rest)[, 1]) < sum(sided(rest)[, 2])) 1 else 2
-  variance <- mean((sided(all)[, side] - mean(sided(all)[, side]))^2)
-  excess <- (size - mean(sided(rest)[, side])) / sqrt(variance * (1 / length(own) + 1 / length(rest)))
+  size <- min(means(sided(u - center), own))
+  side <- if (diff(means(sided(u), rest)) > 0) 1 else 2
+  variance <- (means(sided(u)^2, own | rest) - means(sided(u), own | rest)^2)[side]
+  excess <- (size - means(sided(u), rest)[side]) / sqrt(variance * sum(1 / sizes))
   max(min((2 * size - 1.35) / (2.3 - 1.35), excess - z, 1), 0)
 }
 
@@ -45,15 +48,15 @@ strength <- function(own, rest, all, z) {
 row_scales <- function(u, places, loss) {
   inside <- abs(u) < 14
   z <- -qnorm(sqrt(0.02 / places$count))
-  of_level <- function(rows) strength(u[rows] - median(u[rows]), u[!rows], u, z)
+  of_level <- function(rows) strength(u, loss$counts, rows, !rows, z, counted_quantile(u[rows], loss$counts[rows], 0.5))
   levels <- matrix(as.numeric(unlist(places$levels)), length(u))
   strengths <- vapply(places$levels, function(level) of_level(level > 0), 0)
   trends <- matrix(0, length(u), 0)
   for (x in places$regressors) {
-    x <- x - mean(x[inside])
-    x <- x / sqrt(mean(x[inside]^2))
+    x <- x - weighted.mean(x, loss$counts * inside)
+    x <- x / sqrt(weighted.mean(x^2, loss$counts * inside))
     ends <- list(x > 0.5, x > 1.5, x < -0.5, x < -1.5)
-    widest <- max(vapply(ends, function(end) strength(u[inside & end], u[inside & !end], u[inside], z), 0))
+    widest <- max(vapply(ends, function(end) strength(u, loss$counts, inside & end, inside & !end, z), 0))
     trends <- cbind(trends, asinh(pmin(pmax(x, 0), 10)), asinh(pmin(pmax(-x, 0), 10)))
     strengths <- c(strengths, widest, widest)
   }

@@ -3,6 +3,11 @@ normal_mean <- function(f) {
   sum(f(z) * dnorm(z)) * 1e-3
 }
 
+normal_efficiency <- function(family, tuning) {
+  psi <- function(z) robustbase::Mpsi(z, tuning, family)
+  list(efficiency = normal_mean(function(z) z * psi(z))^2 / normal_mean(function(z) psi(z)^2))
+}
+
 as_warning <- function(error) {
   warning(conditionMessage(error))
   NULL
@@ -33,11 +38,12 @@ default_fit <- function(x, y, name, q) {
 # S and MM by robustbase, with a large search and tight tolerances.
 # Given a start, R skips its search: it finds the start's scale and reweights from it.
 # `adapt` has the response, the rows that are not far, and where the residuals may be wider.
-lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, start, adapt = NULL) {
+lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, start, adapt = NULL, counts = NULL) {
   near <- if (is.null(adapt)) rep(TRUE, length(y)) else adapt$near > 0
   x <- x[near, , drop = FALSE]
   y <- y[near]
-  n <- nrow(x)
+  count <- if (is.null(counts)) rep(1, nrow(x)) else counts[near]
+  n <- round(sum(count))
   p <- ncol(x)
   control <- robustbase::lmrob.control(
     psi = family, bb = breakdown,
@@ -50,6 +56,9 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   resolution <- 1e-9 * max(mad(y), median(abs(y)))
   scale_at <- function(beta) {
     r <- drop(y - x %*% beta)
+    if (!is.null(counts)) {
+      return(counted_scale(r, count, function(v) robustbase::Mchi(v, chi, family), breakdown * (n - p)))
+    }
     apart <- abs(r)[abs(r) > resolution]
     if (length(apart) < breakdown * (n - p)) {
       return(0)
@@ -66,6 +75,9 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
     robustbase::lmrob.S(x, r, control, only.scale = TRUE)
   }
   descend <- function(beta, scale, tuning, widths = 1) {
+    if (!is.null(counts)) {
+      return(reweighted_fit(x / widths, y / widths, list(family = family, tuning = tuning), scale, beta, counts = count)$coefficients)
+    }
     control$tuning.psi <- tuning
     robustbase::lmrob..M..fit(x / widths, y / widths, beta, scale, control, method = "M")$coefficients
   }
@@ -76,7 +88,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   }
   scale <- scale_at(s_beta)
   # An S-estimate that gives no weight to any row off its plane is an exact fit too.
-  flat <- is.null(psi) && !is.null(start) && sum(abs(y - x %*% start) > 1e-9 * scale) <= breakdown * (n - p)
+  flat <- is.null(psi) && !is.null(start) && sum(count * (abs(y - x %*% start) > 1e-9 * scale)) <= breakdown * (n - p)
   if (scale > 0 && !flat) {
     s_beta <- descend(s_beta, scale, chi)
     scale <- scale_at(s_beta)
@@ -84,7 +96,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   s_scale <- scale <- if (flat) 0 else scale
   s_resid <- drop(y - x %*% s_beta)
   loss <- list(
-    chi = function(v) robustbase::Mchi(v, chi, family), share = breakdown * (1 - p / n),
+    chi = function(v) robustbase::Mchi(v, chi, family), share = breakdown * (1 - p / n), counts = count,
     slope = function(v) v * robustbase::Mchi(v, chi, family, deriv = 1)
   )
   by_scale <- if (!is.null(adapt)) untied_scale(s_resid, adapt$response[near], scale, resolution, loss)
@@ -100,7 +112,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   scale <- scale * few_rows
   widening <- if (small_sample) max(sqrt(n / (n - p)) / few_rows, 1) else 1
   beta <- if (is.null(psi)) s_beta else descend(s_beta, scale * widening, psi)
-  widths <- rep(1, n)
+  widths <- rep(1, nrow(x))
   if (!is.null(adapt$places)) {
     by_scale <- row_scales(drop(y - x %*% beta) / scale, adapt$places, loss)
     widths <- by_scale$widths
@@ -113,7 +125,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
   fit <- list(
     residuals = r, scale = scale, control = control, x = x, qr = qr(x), init.S = list(residuals = s_resid)
   )
-  is_plain <- widening == 1 && scale == s_scale && all(near) && all(widths == 1)
+  is_plain <- widening == 1 && scale == s_scale && all(near) && all(widths == 1) && is.null(counts)
   by_row <- c(by_scale[intersect(names(by_scale), c("chi", "chi_slope", "basis", "effect"))], list(
     u = r / scale, shrink = 1 / widths,
     weights = robustbase::Mwgt(u, tuning, family),
@@ -126,8 +138,7 @@ lmrob_fit <- function(x, y, family, chi, psi, breakdown, small_sample, subsets, 
     whole[near, ] <- values
     if (is.matrix(values)) whole else drop(whole)
   }
-  efficiency <- normal_mean(function(z) z * robustbase::Mpsi(z, tuning, family))^2 /
-    normal_mean(function(z) robustbase::Mpsi(z, tuning, family)^2)
+  efficiency <- normal_efficiency(family, tuning)$efficiency
   answer <- c(lapply(by_row, on_all_rows), list(
     coefficients = beta, start = s_beta, scale = scale, objective = s_scale, widening = widening,
     doubt = if (is.null(psi)) 0 else 3, inflation = if (is.null(psi)) 1 + (1 / efficiency - 1)^2 * (p + 3) / n else 1,

@@ -19,10 +19,10 @@ norm_functions <- function(norm) {
   )
 }
 
-m_record <- function(x, y, beta, scale, norm) {
+m_record <- function(x, y, beta, scale, norm, counts = 1) {
   u <- drop(y - x %*% beta) / scale
   list(
-    coefficients = beta, scale = scale, objective = sum(norm$rho(u)), u = u,
+    coefficients = beta, scale = scale, objective = sum(counts * norm$rho(u)), u = u,
     weights = norm$weight(u), psi = u * norm$weight(u), slope = norm$slope(u)
   )
 }
@@ -70,18 +70,18 @@ bisquare_fit <- function(x, y, norm, tuning, share, start) {
 }
 
 # MASS has no fixed scale and no other estimator of it. `scale` is a number, a name or a function.
-reweighted_fit <- function(x, y, norm, scale, start, once = FALSE) {
+reweighted_fit <- function(x, y, norm, scale, start, once = FALSE, counts = rep(1, nrow(x))) {
   norm <- norm_functions(norm)
-  beta <- if (is.null(start)) lm.fit(x, y)$coefficients else start
+  beta <- if (is.null(start)) lm.wfit(x, y, counts)$coefficients else start
   if (is.character(scale)) scale <- if (scale == "mad") function(r) mad(r, 0, 1 / qnorm(0.75)) else huber_scale(x, 1.345)
   if (once && is.function(scale)) scale <- scale(drop(y - x %*% beta))
   for (step in 1:5000) {
     r <- drop(y - x %*% beta)
     s <- if (is.function(scale)) scale(r) else scale
-    change <- lm.wfit(x, r, norm$weight(r / s))$coefficients
+    change <- lm.wfit(x, r, counts * norm$weight(r / s))$coefficients
     change[is.na(change)] <- 0
     beta <- beta + change
     if (max(abs(x %*% change)) < 1e-12 * s) break
   }
-  m_record(x, y, beta, s, norm)
+  m_record(x, y, beta, s, norm, counts)
 }

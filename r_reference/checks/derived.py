@@ -163,10 +163,10 @@ class Derived:
 
     def _smaller(self, kept: np.ndarray) -> Any:
         model = self.fit.model
-        weights = {"var_weights": model.var_weights, "freq_weights": model.freq_weights}
-        smaller = smr.RLM(
-            model.endog, model.exog[:, kept], method=self.method.for_other_columns(), **weights
-        )
+        repeat = model.sample.repeat
+        weights = None if model.var_weights is None else repeat(model.var_weights)
+        y, exog = repeat(model.endog), repeat(model.exog[:, kept])
+        smaller = smr.RLM(y, exog, method=self.method.for_other_columns(), var_weights=weights)
         return smaller.fit(cov_type="HC0")
 
     def _deviance(self, kept: np.ndarray, bread: Array, start: Array | None) -> dict[str, Any]:

@@ -35,9 +35,15 @@ def check_lmrob(fit: RLMResults) -> RegressionCheck:
         )
     options["adapt"] = _places(fit) if method.adapts else None
     start = comparison.start_params()
-    answer = comparison.searched(
-        lambda start: comparison.ask("lmrob_fit", start=start, **options), start
-    )
+    if comparison.counts is None:
+        answer = comparison.searched(
+            lambda start: comparison.ask("lmrob_fit", start=start, **options), start
+        )
+    else:
+        comparison.report.notes.append("lmrob has no such weights. R started from our S-estimate.")
+        answer = comparison.ask(
+            "lmrob_fit", start=comparison.for_r(start), counts=comparison.counts, **options
+        )
     report = comparison.finish(answer).report
     for name, ours in (("breakdown", method.breakdown), ("efficiency", method.efficiency_at(n, p))):
         if name in answer:

@@ -1,5 +1,6 @@
 """L1 and Boscovich against quantreg."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,11 @@ VERTEX = 1e-9
 def check_l1(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "rq")
-    answer = comparison.searched(
-        lambda start: comparison.ask("l1_fit", q=method.quantile, start=start), fit.params, VERTEX
-    )
+    ask = partial(comparison.ask, "l1_fit", q=method.quantile)
+    if comparison.counts is not None:
+        weights = {"counts": comparison.counts, "sampled": comparison.sampled}
+        ask = partial(comparison.ask, "counted_l1_fit", q=method.quantile, **weights)
+    answer = comparison.searched(lambda start: ask(start=start), fit.params, VERTEX)
     if "ker" in answer and fit.cov_type != "ker" and not comparison.clipped:
         problem = fit.model.problem
         ours = problem.standard_errors(method.covariance(problem, fit.solution, "ker"))[

@@ -16,6 +16,10 @@ def check_rlm(fit: RLMResults) -> RegressionCheck:
     if "family" not in norm:
         comparison.report.notes.append("R lacks this norm, so it called the norm's own functions.")
     start = None if method.start_params is None else comparison.for_r(method.start_params)
+    if comparison.counts is not None:
+        name = method.scale_name if method.scale_name in ("MAD", "proposal 2") else None
+        given = {"name": name, "scale": fit.scale / comparison.y_unit, "counts": comparison.counts}
+        return comparison.finish(comparison.ask("counted_m_fit", norm=norm, start=start, **given))
     constants = {"MAD": None, "proposal 2": 1.345}
     if type(method.scale) is HuberScale:
         constants["HuberScale"] = method.scale.d

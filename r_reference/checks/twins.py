@@ -1,6 +1,7 @@
-"""Grouped fits and fits to Dask frames, by way of the same rows in memory."""
+"""Grouped fits, Dask frames and frequency weights, by way of a plain fit to the same rows."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,8 @@ import patsy
 import sm_robust as smr
 from r_reference.report import TOLERANCE, Report
 from sm_robust.groups import GroupResults
+from sm_robust.inference.vcov import Vcov
+from sm_robust.regression.fitting import Options
 
 # R needs minutes for a fit to more rows.
 MOST_ROWS = 200_000
@@ -21,7 +24,7 @@ def _in_place_of(twin: Report, fit: Any, figures: dict[str, Any], tolerance: flo
     """The report of a twin, with other coefficients, errors and scale as ours."""
     rows, twin.rows = twin.rows, []
     for row in rows:
-        quantity = row["quantity"].partition(" (")[0]
+        quantity = row["quantity"].removesuffix(f" ({fit.cov_type})")
         if quantity not in figures:
             twin.rows.append(row)
             continue
@@ -80,3 +83,26 @@ def check_partitioned(fit: Any, check: Callable[[Any], Report]) -> Report:
         "R-squared": fit.rsquared,
     }
     return _in_place_of(check(twin), twin, figures, DASK_TOLERANCE)
+
+
+def can_repeat(fit: smr.RLMResults) -> bool:
+    sample = fit.sample
+    return (
+        not (sample.repeats or sample.absorbs or fit.model.exog is None) and fit.nobs <= MOST_ROWS
+    )
+
+
+def check_repeated(fit: smr.RLMResults, check: Callable[[Any], Report]) -> Report:
+    """Frequency weights mean the repeated rows, which R's functions can take."""
+    model = smr.RLM.from_sample(
+        replace(fit.sample, repeats=True), fit.model.design, fit.method, None
+    )
+    vcov = Vcov(fit.cov_type, fit.cov_kwds).for_copies(fit.fit)
+    twin = model.fit_with(Options(fit.method, vcov, fit.use_t), 0)
+    figures = {
+        "coefficient": fit.params,
+        "std err": fit.bse,
+        "scale": fit.scale,
+        "R-squared": fit.rsquared,
+    }
+    return _in_place_of(check(twin), twin, figures, TOLERANCE)

@@ -113,10 +113,11 @@ def near_scores(rows: Problem, solution: Solution, gap: Gap) -> Scores:
 def _far_sums(rows: Problem, solution: Solution, gap: Gap) -> tuple[Any, ...]:
     """The far rows' count, weight, weighted sum and values, and the others' sum of scores."""
     (_, weights, psi, _), near = solution.scores(rows), is_near(rows, (gap,))
-    values, far, x = rows.exog[~near, gap.place], weights * ~near, solution.columns(rows)
+    values, x = rows.exog[~near, gap.place], solution.columns(rows)
+    far, pull = rows.counted(weights * ~near), rows.counted(psi * near)
     extremes = [values.min(), values.max()] if len(values) else []
-    repeated = np.count_nonzero(values == rows.endog[~near])
-    return len(values), repeated, far.sum(), moments(x, far), moments(x, psi * near), extremes
+    repeated = rows.tally(~near & (rows.exog[:, gap.place] == rows.endog))
+    return rows.tally(~near), repeated, far.sum(), moments(x, far), moments(x, pull), extremes
 
 
 def far_sets(
@@ -137,7 +138,14 @@ def far_sets(
         if not design.precise_root(ByRow(is_near, (gap,))).any(axis=1).all():
             # The other rows alone do not determine every coefficient.
             continue
-        if not weight or _decide(problem, solution, far, repeated == size, place / weight, pull):
+        if problem.absorbed:
+            # Through their levels' effects far rows reach the others, so only a refit can tell.
+            yield far._replace(
+                decides=far.is_code
+                and far.decides
+                and (repeated == size or _is_flat(problem, solution, far))
+            )
+        elif not weight or _decide(problem, solution, far, repeated == size, place / weight, pull):
             yield far
 
 
@@ -155,17 +163,26 @@ def _decide(
     error = np.hypot.reduce(place @ sandwich.heteroscedastic(design, 4))
     # A code pins its slope at 0 with a tiny error, even where the others cannot refute that.
     # Where the response has the same code, it pins a sum of slopes at 1.
-    rise = problem.params(solution.beta)[gap.place] * (far.nearest - gap.edge)
-    flat = solution.scale * np.median(problem.resid_units) * max(DECISIVE / np.sqrt(far.size), 1)
-    if far.is_code and (in_response or (abs(rise) < flat and error > solution.scale)):
+    if far.is_code and (
+        in_response or (_is_flat(problem, solution, far) and error > solution.scale)
+    ):
         return True
     return abs(change) > stdtrit(design.n - far.size - design.p, ndtr(DECISIVE)) * error
 
 
-def moves_a_slope(problem: Problem, solution: Solution, other: Solution) -> bool:
-    """Whether another fit is over a standard error from this one, but for the constant."""
+def _is_flat(problem: Problem, solution: Solution, far: FarRows) -> bool:
+    """Whether the fit hardly rises across the gap."""
+    rise = problem.params(solution.beta)[far.gap.place] * (far.nearest - far.gap.edge)
+    scale = solution.scale * np.median(problem.resid_units)
+    return bool(abs(rise) < scale * max(DECISIVE / np.sqrt(far.size), 1))
+
+
+def moves_a_slope(problem: Problem, solution: Solution, other: Solution, far: FarRows) -> bool:
+    """Whether the fit with the far rows is decisively other. For a code, one error is enough."""
     errors = problem.standard_errors(
         Sandwich.of(problem.design, solution).heteroscedastic(problem.design, 4)
     )
-    moved = np.abs(problem.params(other.beta) - problem.params(solution.beta)) > errors
+    moved = np.abs(problem.params(other.beta) - problem.params(solution.beta)) > errors * (
+        1 if far.is_code else DECISIVE
+    )
     return bool(moved[np.arange(len(moved)) != problem.constant].any())

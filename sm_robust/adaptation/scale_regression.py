@@ -38,7 +38,8 @@ class ScaleEquation(NamedTuple):
     def _sums(self, rows: Rows, coefs: Array) -> tuple[Array, Array, Array]:
         chi, slope, *_ = self.scores(rows, coefs)
         basis = self.table(rows)[1]
-        return basis @ chi, weighted_gram(basis, slope), weighted_gram(basis, np.ones(rows.n))
+        chi, slope, ones = map(rows.counted, (chi, slope, np.ones(rows.n)))
+        return basis @ chi, weighted_gram(basis, slope), weighted_gram(basis, ones)
 
     def solve(self, design: Design, start: Array, constants: int = 1) -> Array:
         """The first so many coefficients are constants, and have no ridge."""

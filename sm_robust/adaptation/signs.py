@@ -82,13 +82,14 @@ def sided_squares(u: Array, limit: float) -> Array:
 
 
 @kernel
-def row_totals(table: Array) -> Array:
+def row_totals(table: Array, counts: Array) -> Array:
     """The sums of the lines of `sided_squares`, and of the squares of the last two."""
     count = above = below = above_squares = below_squares = 0.0
     for i in range(table.shape[1]):
-        count, above, below = count + table[0, i], above + table[1, i], below + table[2, i]
-        above_squares += table[1, i] * table[1, i]
-        below_squares += table[2, i] * table[2, i]
+        count += counts[i] * table[0, i]
+        above, below = above + counts[i] * table[1, i], below + counts[i] * table[2, i]
+        above_squares += counts[i] * table[1, i] * table[1, i]
+        below_squares += counts[i] * table[2, i] * table[2, i]
     totals = np.empty(5)
     totals[0], totals[1], totals[2] = count, above, below
     totals[3], totals[4] = above_squares, below_squares
@@ -161,7 +162,7 @@ def judged(sums: Array, totals: Array) -> Array:
 @kernel
 def has_wider_end(columns: Array, varied: Mask, u: Array, size: float, z: float) -> bool:
     table = sided_squares(u, WILD)
-    totals = row_totals(table)
+    totals = row_totals(table, np.ones(len(u)))
     sums = end_sums(columns, varied, table, column_moments(columns, table[0]), totals[0])
     ends, found = judged(sums, totals), False
     for k in range(len(sums)):

@@ -94,29 +94,31 @@ def _suspect_cells(problem: Problem, u: Array, slack: float) -> list[_Cell]:
 
 
 def _totals(rows: Problem, solution: Solution, cells: list[_Cell]) -> tuple[Any, ...]:
-    u = solution.sresid(rows)
+    u, counts = solution.sresid(rows), rows.counted(np.ones(rows.n))
     table, sums = signs.sided_squares(u, signs.WILD), np.empty((2, len(cells), 3))
     # A level counts its wild rows, so the rest must too, or long tails would widen every level.
     every = signs.sided_squares(u, math.inf) if cells else table
     for k, cell in enumerate(cells):
         marks = cell.rows(rows)
-        sums[0, k] = signs.sided_squares(u[marks] - cell.center, math.inf).sum(axis=1)
-        sums[1, k] = every @ ~marks
-    moments = signs.column_moments(rows.regressors, table[0])
-    return signs.row_totals(table), signs.row_totals(every), moments, sums
+        sums[0, k] = signs.sided_squares(u[marks] - cell.center, math.inf) @ counts[marks]
+        sums[1, k] = every @ (counts * ~marks)
+    moments = signs.column_moments(rows.regressors, rows.counted(table[0]))
+    return signs.row_totals(table, counts), signs.row_totals(every, counts), moments, sums
 
 
 def _end_sums(rows: Problem, solution: Solution, *args: Any) -> tuple[Array]:
-    table = signs.sided_squares(solution.sresid(rows), signs.WILD)
+    table = rows.counted(signs.sided_squares(solution.sresid(rows), signs.WILD))
     return (signs.end_sums(rows.regressors, args[0], table, *args[1:]),)
 
 
-def find_wider(problem: Problem, solution: Solution) -> Wider | None:
+def find_wider(problem: Problem, solution: Solution, by_level: bool = True) -> Wider | None:
     """Where the residuals of a fit are much wider than its scale, on both sides of it."""
     design, factors, columns = problem.design, problem.factors, problem.regressors
+    # The factors of a formula would be no columns if they were absorbed.
+    skipped = 0 if by_level else len(problem.coded)
     varied = problem.varied
     count = len(signs.ENDS) * np.count_nonzero(varied) + sum(
-        [len(factor.labels) for factor in factors]
+        [len(factor.labels) for factor in factors[skipped:]]
     )
     z = _critical(count + 1)
     if problem.n <= SCREENED:
@@ -132,6 +134,7 @@ def find_wider(problem: Problem, solution: Solution) -> Wider | None:
     cells = []
     if factors or problem.root_weights is not None:
         cells = _suspect_cells(problem, solution.sresid(problem), SLACK if problem.whole else 1.0)
+        cells = [cell for cell in cells if cell.factor is None or cell.factor >= skipped]
     if not (at_ends or cells):
         return None
 

@@ -44,8 +44,8 @@ def _followed(rows: Problem, values: Array, start: Descent) -> np.ndarray:
 
 
 def _counts(rows: Problem, values: Array, start: Descent) -> tuple[Array, Array]:
-    matches = rows.endog == values[:, None]
-    return matches.sum(axis=1), (matches & _followed(rows, values, start)).sum(axis=1)
+    matches = rows.counted(rows.endog == values[:, None])
+    return matches.sum(axis=1), (matches * _followed(rows, values, start)).sum(axis=1)
 
 
 def _others(rows: Problem, values: Array, start: Descent) -> tuple[Array, Array]:

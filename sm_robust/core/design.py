@@ -6,7 +6,7 @@ function as dense blocks. So each sum is written once, and serves every kind of 
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -118,11 +118,11 @@ def _transformed(root: Array, beta: Array, rows: "Rows") -> "Rows":
 
 
 def _triangle(rows: "Rows", weights: Column) -> Array:
-    return qr_factor(rows.columns, weights(rows).astype(float, copy=False))
+    return qr_factor(rows.columns, rows.counted(weights(rows).astype(float, copy=False)))
 
 
 def _cross_products(rows: "Rows", weights: Column, values: Column) -> tuple[Any, ...]:
-    w, y = weights(rows).astype(float, copy=False), values(rows)
+    w, y = rows.counted(weights(rows).astype(float, copy=False)), values(rows)
     weighted = w * y
     return weighted_gram(rows.columns, w), moments(rows.columns, weighted), w.sum(), weighted @ y
 
@@ -137,7 +137,7 @@ def unit_weights(rows: "Rows") -> Array:
 
 def plain_gram(rows: "Rows") -> tuple[Array]:
     """X'X, as a sum."""
-    return (weighted_gram(rows.columns, np.ones(rows.n)),)
+    return (weighted_gram(rows.columns, rows.counted(np.ones(rows.n))),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,12 +145,16 @@ class Rows(Design):
     """A dense design in memory.
 
     `columns` is p x n. Those that `discrete` marks span the constant and the dummies.
+    With `counts`, each row counts so many times in every sum. It is that many observations,
+    unless it was `sampled` as one that stands for so many.
     """
 
     columns: Array
     y: Array
     discrete: Mask
     resolution: float
+    counts: Array | None = field(default=None, kw_only=True)
+    sampled: bool = field(default=False, kw_only=True)
 
     @property
     def n(self) -> int:
@@ -163,6 +167,23 @@ class Rows(Design):
     @property
     def has_dummies(self) -> bool:
         return int(np.count_nonzero(self.discrete)) > 1
+
+    def counted(self, values: np.ndarray) -> np.ndarray:
+        return values if self.counts is None else values * self.counts
+
+    def tally(self, marks: Mask) -> int:
+        """The number of observations among the marked rows."""
+        return int(np.count_nonzero(marks) if self.copies is None else self.copies @ marks)
+
+    @property
+    def copies(self) -> Array | None:
+        """How many observations each row is, where that is not one."""
+        return None if self.sampled else self.counts
+
+    @property
+    def sizes(self) -> Array | None:
+        """How much each observation counts, where they differ."""
+        return self.counts if self.sampled else None
 
     def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
         return [work(self, *args)]
@@ -180,4 +201,38 @@ class Rows(Design):
         return Rows(take_rows(self.columns, rows), self.y[rows], self.discrete, self.resolution)
 
     def with_columns(self, columns: Array, discrete: Mask, y: Array | None = None) -> "Rows":
-        return Rows(columns, self.y if y is None else y, discrete, self.resolution)
+        y = self.y if y is None else y
+        return Rows(columns, y, discrete, self.resolution, counts=self.counts, sampled=self.sampled)
+
+
+class CountedValues(NamedTuple):
+    """Residuals with their counts. `solvers.counted` has the sums that a descent asks of them."""
+
+    values: Array
+    counts: Array
+
+
+class Counted(Design):
+    """Rows with counts. Their number is the sum of those."""
+
+    def __init__(self, rows: Rows) -> None:
+        assert rows.counts is not None
+        self.rows, self.counts, self.resolution = rows, rows.counts, rows.resolution
+        self.total = round(rows.counts.sum())
+
+    @property
+    def n(self) -> int:
+        return self.total
+
+    @property
+    def p(self) -> int:
+        return self.rows.p
+
+    def map(self, work: Callable[..., Value], *args: Any) -> list[Value]:
+        return [work(self.rows, *args)]
+
+    def residuals(self, beta: Array) -> CountedValues:
+        return CountedValues(self.rows.residuals(beta), self.counts)
+
+    def mapped(self, change: Callable[[Any], Rows], recount: bool = False) -> "Counted":
+        return Counted(change(self.rows))

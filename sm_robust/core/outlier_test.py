@@ -154,8 +154,8 @@ def _passed(rows: Rows, test: OutlierTest) -> Mask:
     return test.excess(rows, TAIL) <= 1
 
 
-def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[np.integer, np.integer]:
-    return np.count_nonzero(passed(rows) != kept(rows)), np.count_nonzero(passed(rows))
+def _changes(rows: Rows, kept: Column, passed: Column) -> tuple[int, int]:
+    return rows.tally(passed(rows) != kept(rows)), rows.tally(passed(rows))
 
 
 def _joined(rows: Rows, test: OutlierTest, size: float) -> Mask:
@@ -172,8 +172,9 @@ def outlier_test(subject: Subject, design: Design, rows: Rows) -> OutlierTest:
             break
         test = OutlierTest.at(subject, design, passed)
     if has_few_rows(design.n, width):
-        before = test.kept(rows)
-        joined = readmitted(subject.table(rows), subject.p, before) & ~before
-        size = test.refit.sizes(rows)[0][joined].max(initial=-1.0) * (1 + WHOLE)
+        copies = np.arange(rows.n).repeat(1 if rows.copies is None else rows.copies.astype(np.intp))
+        before = test.kept(rows)[copies]
+        joined = readmitted(subject.table(rows).take(copies, axis=1), subject.p, before) & ~before
+        size = test.refit.sizes(rows)[0][copies[joined]].max(initial=-1.0) * (1 + WHOLE)
         test = OutlierTest.at(subject, design, ByRow(_joined, test, size))
     return test

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.core.design import Column, Design, Rows, known, unit_weights
+from sm_robust.core.absorbed import Absorbed
+from sm_robust.core.design import Column, Counted, Design, Rows, known, unit_weights
 from sm_robust.core.factors import Dummies, Factor, guessed_dummies
 from sm_robust.core.rank import (
     ALIASED,
@@ -18,6 +19,7 @@ from sm_robust.core.rank import (
     whitening_root,
 )
 from sm_robust.core.standardize import (
+    FRAME_ROWS,
     LARGEST,
     bounding_weights,
     centers_and_spreads,
@@ -27,7 +29,9 @@ from sm_robust.core.standardize import (
 )
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.compiled import leaf
+from sm_robust.kernels.levels import subtract_effects
 from sm_robust.kernels.products import residuals
+from sm_robust.kernels.select import counted_quantiles
 from sm_robust.kernels.threads import map_blocks
 
 # What a few operations on a double may lose, as a share of its size.
@@ -93,7 +97,8 @@ class Problem(Rows):
     The user's are `offset + units * (basis @ b)`. `units` stands apart so that
     standard errors stay finite where variances would overflow. `endog` and `exog` are
     the user's data. The rows may be a sample of the `whole`, which estimators then finish on.
-    `ordered` is `sorted_sample` of the user's data, where that is at hand.
+    `ordered` is `sorted_sample` of the user's data, where that is at hand. `absorbed` factors
+    have effects beside the coefficients, and take the place of the constant.
     """
 
     basis: Array
@@ -112,10 +117,33 @@ class Problem(Rows):
     fixed_dummies: tuple[Dummies, ...] | None = None
     whole: Design | None = None
     ordered: Array | None = None
+    absorbed: Absorbed | None = None
 
     @property
     def design(self) -> Design:
-        return self.whole or self
+        return self.whole or (self if self.counts is None else Counted(self))
+
+    @property
+    def df_resid(self) -> int:
+        return self.design.n - self.p - (self.absorbed.rank if self.absorbed else 0)
+
+    def unweighted(self, lines: Array) -> Array:
+        """Lines of the standard form, without the roots of the variance weights."""
+        roots = self.root_weights
+        return lines if roots is None else lines / np.where(roots > 0, roots, 1.0)
+
+    @cached_property
+    def within(self) -> tuple[Array, Array]:
+        """The columns and the response, unweighted and less their effects; and those effects.
+
+        It is least squares, except that gross rows count for little.
+        """
+        assert self.absorbed is not None
+        lines = self.unweighted(np.vstack([self.columns, self.y]))
+        weights = self.counted(bounding_weights(lines) * self.ones**2)
+        effects = self.absorbed.regress(weights, lines * weights)
+        subtract_effects(self.absorbed.codes, effects, lines)
+        return lines, effects
 
     @cached_property
     def dummies(self) -> tuple[Dummies, ...]:
@@ -149,15 +177,31 @@ class Problem(Rows):
         return replace(
             self, columns=columns, y=response, root_weights=roots, var_weights=var_weights,
             endog=y, exog=exog, coded=coded, fixed_dummies=self.dummies, whole=None,
-            ordered=None,
+            ordered=None, counts=None, absorbed=None,
         )  # fmt: skip
 
-    def subset(self, kept: Column) -> "Problem":
-        """The rows that are kept, in the same standard form."""
-        rows = kept(self)
+    def rows_at(self, rows: np.ndarray, once: bool = False) -> "Problem":
+        """Some of the rows, in the same standard form. `once` leaves out their counts."""
         weights = None if self.var_weights is None else self.var_weights[rows]
         coded = tuple(factor.take(rows) for factor in self.coded)
         part = self.for_rows(self.endog[rows], self.exog[rows], weights, coded)
+        counts = None if once or self.counts is None else self.counts[rows]
+        return replace(part, counts=counts, absorbed=self.absorbed and self.absorbed.take(rows))
+
+    def prepared_for(self, y: Array, exog: Array) -> "Problem":
+        """Another regression on these rows."""
+        return prepare(
+            y,
+            exog,
+            self.var_weights,
+            counts=self.counts,
+            sampled=self.sampled,
+            absorbed=self.absorbed,
+        )
+
+    def subset(self, kept: Column) -> "Problem":
+        """The rows that are kept, in the same standard form."""
+        part = self.rows_at(kept(self))
         if self.whole is None:
             return part
         whole = self.whole.mapped(partial(Problem.subset, kept=kept), recount=True)
@@ -167,7 +211,11 @@ class Problem(Rows):
         """Each row of the standard form multiplied by a factor."""
         own = factors(self)
         whole = self.whole and self.whole.mapped(partial(Problem.shrunk, factors=factors))
-        return replace(self, columns=self.columns * own, y=self.y * own, whole=whole)
+        # A level's dummy shrinks with its row.
+        roots = self.ones * own if self.absorbed else self.root_weights
+        return replace(
+            self, columns=self.columns * own, y=self.y * own, whole=whole, root_weights=roots
+        )
 
     @cached_property
     def regressors(self) -> Array:
@@ -257,29 +305,54 @@ def squared(root: Array) -> Array:
 
 def prepare(
     y: Array, exog: Array, var_weights: Array | None = None,
-    names: Sequence[Any] = (), coded: tuple[Factor, ...] = (),
+    names: Sequence[Any] = (), coded: tuple[Factor, ...] = (), *,
+    counts: Array | None = None, sampled: bool = False, absorbed: Absorbed | None = None,
 ) -> Problem:  # fmt: skip
     """Standardise finite data, leave out aliased columns, and whiten if that is needed."""
     p = exog.shape[1]
-    ordered = sorted_sample(exog, y)
+    rows: Any = slice(None)
+    if counts is not None and not sampled and counts.sum() <= FRAME_ROWS:
+        # The standard form is then that of the repeated rows, and so is their settled order.
+        rows = np.arange(len(y)).repeat(counts.astype(np.intp))
+    ordered = sorted_sample(exog[rows], y[rows])
     centers, spreads, discrete = centers_and_spreads(exog, y, ordered)
     basis, offset = np.zeros((p, p)), np.zeros(p)
-    constant, resolution = _settle_units(centers, spreads, basis, offset)
-    typical = 1.0 if var_weights is None else float(np.median(var_weights))
+    constant, resolution = _settle_units(centers, spreads, basis, offset, absorbed is not None)
+    typical = 1.0 if var_weights is None else float(_median(var_weights, counts))
     standardizer = Standardizer(centers, spreads, discrete[:p], typical)
     columns, response, root_weights = standardizer.apply(y, exog, var_weights)
     problem = Problem(
         columns, response, discrete[:p], resolution, basis, spreads[p] / spreads[:p], offset,
         float(spreads[p]) * math.sqrt(typical), np.zeros(p, dtype=bool),
         constant if constant < p else None, root_weights, standardizer, var_weights, y, exog,
-        names or range(p), coded, ordered=ordered,
+        names or range(p), coded, ordered=ordered, absorbed=absorbed,
+        counts=counts, sampled=sampled,
     )  # fmt: skip
     sample = np.ascontiguousarray(columns[:, frame_rows(len(y))])
-    if is_well_conditioned(sample, bounding_weights(sample)):
+    if not absorbed and is_well_conditioned(sample, bounding_weights(sample)):
         return problem
     offsets = np.abs(centers / spreads)[:p]
     single = SINGLE_ROUNDING * (1 + offsets[_were_singles(exog)]).max(initial=0.0)
-    return _conditioned(problem, np.minimum(ALIASED + ROUNDING * offsets + single, MOST_ALIASED))
+    tolerances = np.minimum(ALIASED + ROUNDING * offsets + single, MOST_ALIASED)
+    return _conditioned(
+        problem, _beyond_effects(problem, tolerances) if absorbed else columns, tolerances
+    )
+
+
+def _median(values: Array, counts: Array | None) -> float:
+    return np.median(values) if counts is None else counted_quantiles(values, counts, [0.5])[0]
+
+
+def _beyond_effects(problem: Problem, tolerances: Array) -> Array:
+    """What the absorbed effects leave of each column, which is 0 if they determine it."""
+    within, weights = problem.within[0][:-1], bounding_weights(problem.columns)
+    left, whole = (
+        np.einsum("ji,ji,i->j", x, x, weights)
+        for x in (within, problem.unweighted(problem.columns))
+    )
+    if not (kept := left > tolerances**2 * whole).any():
+        raise ValueError("No regressor varies beyond the absorbed effects.")
+    return within if kept.all() else within * kept[:, None]
 
 
 def _were_singles(exog: Array) -> Mask:
@@ -291,8 +364,10 @@ def _were_singles(exog: Array) -> Mask:
 
 
 @leaf
-def _settle_units(centers: Array, spreads: Array, basis: Array, offset: Array) -> tuple[int, float]:
-    """Centre only if a constant can take up the shift, and fill in the way back.
+def _settle_units(
+    centers: Array, spreads: Array, basis: Array, offset: Array, absorbs: bool
+) -> tuple[int, float]:
+    """Centre only if a constant or effects can take up the shift, and fill in the way back.
 
     Returns the constant's place, or p if there is none, and the resolution.
     """
@@ -305,6 +380,9 @@ def _settle_units(centers: Array, spreads: Array, basis: Array, offset: Array) -
         rounding = min(rounding, COARSEST) + ROUNDING * abs(centers[j] / spreads[j])
     for j in range(p):
         basis[j, j] = 1.0
+    if absorbs:
+        return p, FINEST + rounding
+    for j in range(p):
         if constant == p:
             spreads[j] = max(abs(spreads[j]), abs(centers[j]))
         if constant == p or constant == j:  # noqa: SIM109
@@ -318,8 +396,8 @@ def _settle_units(centers: Array, spreads: Array, basis: Array, offset: Array) -
     return constant, FINEST + rounding
 
 
-def _conditioned(problem: Problem, tolerances: Array) -> Problem:
-    columns, weights = problem.columns, bounding_weights(problem.columns)
+def _conditioned(problem: Problem, columns: Array, tolerances: Array) -> Problem:
+    weights = bounding_weights(columns)
     if is_well_conditioned(columns, weights):
         return problem
     triangle = qr_factor(columns, weights)
@@ -335,6 +413,6 @@ def _conditioned(problem: Problem, tolerances: Array) -> Problem:
         mixing = np.sqrt(problem.n) * root @ mixing
     standardizer = replace(problem.standardizer, mixing=mixing)
     return replace(
-        problem, standardizer=standardizer, columns=standardizer.mixed(columns),
+        problem, standardizer=standardizer, columns=standardizer.mixed(problem.columns),
         discrete=problem.discrete[order], basis=problem.basis @ mixing.T, aliased=~kept,
     )  # fmt: skip

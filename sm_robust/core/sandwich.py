@@ -54,17 +54,30 @@ class Curvature(NamedTuple):
 
 def curvature_sums(rows: Rows, solution: Solution, frame: Array | None = None) -> Curvature:
     (resid, weights, psi, slope), x = solution.scores(rows), _columns(rows, solution, frame)
-    sums = weighted_gram(x, weights), weighted_gram(x, slope), psi.dot(psi), slope.sum()
+    count, slope = rows.counted, rows.counted(slope)
+    sums = (
+        weighted_gram(x, count(weights)),
+        weighted_gram(x, slope),
+        count(psi).dot(psi),
+        slope.sum(),
+    )
     if solution.scale_scores is None:
         return Curvature(*sums)
     chi, chi_slope, basis, effect = solution.scale_scores(rows)
+    chi_slope = count(chi_slope)
     pull = slope * (resid if solution.shrink is None else resid * solution.shrink(rows))
     pull /= solution.scale
     if basis is None:
-        return Curvature(*sums, moments(x, pull)[:, None], chi_slope.sum(), chi.dot(chi))
+        return Curvature(*sums, moments(x, pull)[:, None], chi_slope.sum(), count(chi).dot(chi))
     # A row's scale also divides its score, which cancels only if all rows share one.
-    by_scale = x @ ((basis if effect is None else effect) * (pull + psi)).T
-    return Curvature(*sums, by_scale, weighted_gram(basis, chi_slope), basis**2 @ chi**2)
+    by_scale = x @ ((basis if effect is None else effect) * (pull + count(psi))).T
+    return Curvature(*sums, by_scale, weighted_gram(basis, chi_slope), basis**2 @ count(chi**2))
+
+
+def _spent(rows: Any) -> int:
+    """The number of coefficients, and of any absorbed effects."""
+    absorbed = getattr(rows, "absorbed", None)
+    return rows.p + (absorbed.rank if absorbed else 0)
 
 
 def _columns(rows: Rows, solution: Solution, frame: Array | None) -> Array:
@@ -122,8 +135,16 @@ class Sandwich:
     def leverages(self, rows: Rows) -> Array:
         """h = w x' (X'WX)^-1 x."""
         h = squared_distances(_columns(rows, self.solution, self.frame), self.root)
+        self._complete(h, rows, slice(None))
         h *= self.solution.weights(rows)
         return np.minimum(h, 1.0, out=h)
+
+    def _complete(self, distances: Array, rows: Rows, part: slice) -> None:
+        """Add the absorbed level's share, and count the row as it was sampled."""
+        if self.solution.levels is not None:
+            distances += self.solution.level_distances(rows)[part]
+        if rows.sizes is not None:
+            distances *= rows.sizes[part]
 
     def _whiten(self, gram: Array) -> Array:
         return self.root.dot(gram).dot(self.root.T)
@@ -172,7 +193,7 @@ class Sandwich:
 
         `doubt` is the method's, with the standardised residuals.
         """
-        (_, weights, psi, _), n, p = self.solution.scores(rows), self.n, rows.p
+        (_, weights, psi, _), n, p = self.solution.scores(rows), self.n, _spent(rows)
         x = _columns(rows, self.solution, self.frame) if x is None else x
         if kind < 2:
             own = psi[start:stop] * math.sqrt(n / (n - p) if kind else 1.0)
@@ -181,6 +202,7 @@ class Sandwich:
         own, squares = np.empty(stop - start), np.empty(stop - start)
         block_distances(x, self.root, start, own)
         part, (peak, u) = slice(start, stop), doubt or (0.0, psi)
+        self._complete(own, rows, part)
         correct_scores(kind, peak, *sizes, psi[part], weights[part], u[part], own, squares)
         return own, squares
 
@@ -198,22 +220,23 @@ class Sandwich:
         doubted = (doubt, self.solution.sresid(rows)) if doubt else None
         terms = None if self.solution.scale_scores is None else self.scale_terms(rows)
 
+        repeats = rows.counts if rows.sizes is None else rows.sizes**2
+
         def block(start: int, stop: int) -> tuple[Array, ...]:
             own, squares = self.corrected(rows, kind, start, stop, x, doubted)
+            shares = None if repeats is None else repeats[start:stop]
+            gram = block_gram(x, squares if shares is None else squares * shares, start)
             if terms is None:
-                return (block_gram(x, squares, start),)
+                return (gram,)
             part = terms[:, start:stop]
-            return (
-                block_gram(x, squares, start),
-                x[:, start:stop].dot((part * own).T),
-                part.dot(part.T),
-            )
+            counted = part if shares is None else part * shares
+            return gram, x[:, start:stop].dot((counted * own).T), counted.dot(part.T)
 
         return sum_blocks(block, rows.n)
 
     def huber(self, design: Design, kind: int) -> Array:
         """H1 to H3 of Huber (1981), which take the errors to be alike."""
-        (n, p), sums = (design.n, design.p), self.sums
+        n, p, sums = design.n, _spent(getattr(design, "rows", design)), self.sums
         mean, variance = sums.slopes / n, sums.squares / (n - p)
         k = 1 + p / n * (design.sum(_slope_squares, self.solution)[0] / n / mean**2 - 1)
         if kind == 1:
@@ -230,4 +253,4 @@ class Sandwich:
 
 def _slope_squares(rows: Rows, solution: Solution) -> tuple[float]:
     slope = solution.scores(rows).slope
-    return (slope.dot(slope),)
+    return (rows.counted(slope).dot(slope),)

@@ -1,7 +1,8 @@
 """What an estimator returns: all that inference needs to know of it."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,12 @@ from sm_robust.kernels.arrays import Array
 
 # A row lies on a plane within this many resolutions, which allow for a solve's rounding.
 ON_PLANE = 100
+
+# The columns need their effects taken out to no more than this share, for standard errors.
+ROUGH = 1e-8
+
+# With less of its variance in its residual, a row is its level's only one.
+NO_ROOM = 1e-9
 
 # A fit follows a row within the first of these many scales. At the second, MM's weight is 0.
 NEAR, FAR = 2.0, 4.685
@@ -66,10 +73,36 @@ class Details(NamedTuple):
     adaptations: tuple[Adaptation, ...] = ()
     scale_model: ScaleModel | None = None
     gaps: tuple[Gap, ...] = ()
+    level_widths: Array | None = None
 
     @property
     def kinds(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([adaptation.kind for adaptation in self.adaptations]))
+
+
+class LevelFit(NamedTuple):
+    """By absorbed level: its effect, its weighted means of the columns, and its rows' weight."""
+
+    effects: Array
+    centers: Array
+    masses: Array
+
+    @classmethod
+    def of(cls, rows: Any, effects: Array, weights: Array) -> "LevelFit":
+        """`weights` are those of the rows in standard form."""
+        masses = rows.counted(weights * rows.ones**2)
+        pulls = rows.unweighted(rows.columns) * masses
+        return cls(
+            effects, rows.absorbed.regress(masses, pulls, ROUGH), rows.absorbed.totals(masses)
+        )
+
+    def within(self, rows: Any) -> Array:
+        lines = rows.absorbed.less(rows.unweighted(rows.columns), self.centers)
+        return lines if rows.root_weights is None else lines * rows.root_weights
+
+    def distances(self, rows: Any) -> Array:
+        """The part of x'(X'WX)^-1 x that is due to the level of the largest factor."""
+        return rows.ones**2 / np.where(self.masses > 0, self.masses, np.inf)[rows.absorbed.codes[0]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,6 +111,7 @@ class Solution:
 
     Where rows have scales of their own, `shrink` gives the fit's scale over each row's, and
     the fit solves sum(shrink x psi(u)) = 0. It is 0 for a row that was set aside unseen.
+    With absorbed factors, x is what their effects leave of a row.
     """
 
     beta: Array
@@ -91,6 +125,7 @@ class Solution:
     rivals: tuple[Array, ...] = ()
     scale_scores: ByRow[ScaleScores] | None = None
     shrink: Column | None = None
+    levels: LevelFit | None = None
 
     @property
     def exact_fit(self) -> bool:
@@ -113,7 +148,30 @@ class Solution:
         return 1 / np.where(shrink > 0, shrink, 1.0)
 
     def columns(self, rows: Rows) -> Array:
-        return rows.columns if self.shrink is None else rows.columns * self.shrink(rows)
+        columns = rows.columns if self.levels is None else self._within(rows)
+        return columns if self.shrink is None else columns * self.shrink(rows)
+
+    @cached_property
+    def _within(self) -> ByRow[Array]:
+        assert self.levels is not None
+        return ByRow(self.levels.within)
+
+    def level_distances(self, rows: Rows) -> Array:
+        assert self.levels is not None
+        return self.levels.distances(rows) * (
+            1.0 if self.shrink is None else self.shrink(rows) ** 2
+        )
+
+    def rooms(self, rows: Rows) -> Array:
+        """The share of each row's variance that its level's effect leaves in its residual."""
+        h = self.level_distances(rows) * self.weights(rows)
+        return np.maximum(1 - (h if rows.sizes is None else h * rows.sizes), 0.0)
+
+    def tested_resid(self, rows: Rows) -> Array:
+        """Residuals with the errors' variance, however few rows share an absorbed level."""
+        if self.levels is None or self.exact_fit:
+            return self.resid(rows)
+        return self.resid(rows) / np.sqrt(np.maximum(self.rooms(rows), NO_ROOM))
 
 
 def ratio(top: Array, bottom: Array | float) -> Array:

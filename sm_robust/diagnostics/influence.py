@@ -45,7 +45,7 @@ class Influence:
             raise ValueError("In an exact fit no single row has influence. Use outliers().")
         self.results, self.resid, self.nobs = results, results.resid, len(results.resid)
         self._problem, self._solution, self._sample = problem, solution, results.sample
-        self._sandwich, self.k_vars = Sandwich.of(problem, solution), problem.p
+        self._sandwich, self.k_vars = Sandwich.of(problem.design, solution), problem.p
         self._leverages = self._sandwich.leverages(problem)
         self._room = np.maximum(1 - self._leverages, WHOLE)
 
@@ -70,6 +70,7 @@ class Influence:
     @cached_property
     def _changes(self) -> Array:
         psi, z = self._solution.scores(self._problem).psi, self._sandwich.whitened(self._problem)
+        psi = psi if self._problem.sizes is None else psi * self._problem.sizes
         pulls = np.where(self._room > WHOLE, psi / self._room, 0.0)
         return self._sample.collapse((self._sandwich.bread @ (z * pulls)).T)
 
@@ -88,13 +89,15 @@ class Influence:
         """Cook's distances in the metric X'WX / (p s^2), and their F p-values."""
         whitened = self._changes @ np.linalg.pinv(self._sandwich.back).T
         distances = (whitened**2).sum(axis=1) / self.k_vars / self._solution.scale**2
-        return distances, fdtrc(self.k_vars, self._problem.n - self.k_vars, distances)
+        return distances, fdtrc(self.k_vars, self._problem.df_resid, distances)
 
     @property
     def dffits(self) -> tuple[Array, float]:
         """The change in each row's own fitted value in standard errors, and the usual limit."""
         sizes = np.sqrt(self.cooks_distance[0] * self.k_vars)
-        return np.copysign(sizes, self.results.resid), 2 * np.sqrt(self.k_vars / self._problem.n)
+        return np.copysign(sizes, self.results.resid), 2 * np.sqrt(
+            self.k_vars / self._problem.design.n
+        )
 
     def summary_frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(

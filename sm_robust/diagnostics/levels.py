@@ -15,15 +15,18 @@ CONCENTRATED = 1.5
 def rejection_counts(rows: Problem, solution: Solution) -> tuple[Any, ...]:
     """The number of rows rejected, and by factor and level the rows, the far and the rejected."""
     rejected = solution.weights(rows) == 0
-    far = np.abs(solution.sresid(rows)) > FAR if rows.factors else None
+    if not rows.factors:
+        return (rows.tally(rejected),)
+    far = np.abs(solution.sresid(rows)) > FAR
+    copies = np.ones(rows.n) if rows.copies is None else rows.copies
     counts = [
         np.array(
-            [np.bincount(f.codes, marks, len(f.labels)) for marks in (None, far, rejected)],
+            [np.bincount(f.codes, copies * marks, len(f.labels)) for marks in (1, far, rejected)],
             dtype=int,
         )
         for f in rows.factors
     ]
-    return np.count_nonzero(rejected), *counts
+    return rows.tally(rejected), *counts
 
 
 def undetermined_levels(problem: Problem, counts: list[np.ndarray]) -> list[str]:
@@ -34,6 +37,35 @@ def undetermined_levels(problem: Problem, counts: list[np.ndarray]) -> list[str]
         if factor.columns
         for k in np.flatnonzero((2 * far >= sizes) & (sizes > 0))
     ]
+
+
+def absorbed_notes(problem: Problem, solution: Solution) -> list[str]:
+    """The absorbed factors, and those of their levels that say nothing of the slopes."""
+    absorbed = problem.absorbed
+    assert absorbed is not None
+    names, levels, copies = absorbed.names, absorbed.levels, problem.copies
+    factors = ", ".join(f"{names[f]} ({levels[f]:,} levels)" for f in absorbed.places)
+    notes, rejected = [f"Absorbed effects: {factors}."], solution.weights(problem) == 0
+    sizes = absorbed.sizes if copies is None else absorbed.totals(copies)
+    lost = absorbed.totals(rejected * (1.0 if copies is None else copies))
+    for f in absorbed.places:
+        own, far = sizes[absorbed.part(f)], lost[absorbed.part(f)]
+        kinds = {
+            "with one row, which says nothing of the slopes": own == 1,
+            "that are not determined, since half of their rows are rejected": (2 * far >= own)
+            & (own > 0),
+        }
+        notes += [
+            f"Levels of {names[f]} {kind}: {marks.sum():,}."
+            for kind, marks in kinds.items()
+            if marks.any()
+        ]
+        if f and (count := absorbed.components[f - 1]) > 1:
+            notes.append(
+                f"The levels of {names[f]} fall into {count:,} disconnected sets, so their "
+                "effects compare only within a set."
+            )
+    return notes
 
 
 def without_rows(problem: Problem, solution: Solution) -> list[Any]:
@@ -47,7 +79,7 @@ def without_rows(problem: Problem, solution: Solution) -> list[Any]:
 
 
 def _tied_rejections(rows: Problem, solution: Solution, value: float) -> tuple[int]:
-    return (int(np.count_nonzero(rows.endog[solution.weights(rows) == 0] == value)),)
+    return (rows.tally((solution.weights(rows) == 0) & (rows.endog == value)),)
 
 
 def set_aside_note(

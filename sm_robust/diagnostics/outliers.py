@@ -82,7 +82,7 @@ def _on_plane(rows: Rows) -> Array:
 
 
 def _count_on_plane(rows: Rows) -> tuple[float]:
-    return (_on_plane(rows).sum(),)
+    return (rows.counted(_on_plane(rows)).sum(),)
 
 
 class RowTests(NamedTuple):
@@ -102,7 +102,7 @@ class RowTests(NamedTuple):
         if scale == 0 and design.sum(_count_on_plane)[0] > design.p:
             return cls(change, None)
         # Tied rows, or the quiet ones, would shrink the scale that the fit has just widened.
-        floored = "ties" in adaptations or "spread" in adaptations
+        floored = "ties" in adaptations or "spread" in adaptations or problem.absorbed is not None
         subject = _Residuals(
             design.p, steadiness * (scale > 0), scale or design.resolution, floored
         )

@@ -18,7 +18,7 @@ from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.expressions import Columns, Expression
 from sm_robust.inputs.formula import formula_names, from_formula
 from sm_robust.inputs.options import Seed, as_integer
-from sm_robust.inputs.syntax import STATEFUL, is_row_wise
+from sm_robust.inputs.syntax import STATEFUL, is_row_wise, split_effects
 from sm_robust.regression.fitting import chosen_method, fit_options, with_options
 from sm_robust.regression.model import RLM
 
@@ -39,6 +39,10 @@ class PartitionedRLM:
             raise ValueError(
                 "With a Dask frame the options are method, M, missing, and var_weights "
                 "as a column's name."
+            )
+        if split_effects(formula)[1]:
+            raise ValueError(
+                "Absorbed effects need the rows in memory. Call compute() first, or write C(x)."
             )
         if not is_row_wise(formula, also=STATEFUL):
             raise ValueError(

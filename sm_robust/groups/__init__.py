@@ -28,7 +28,7 @@ TROUBLES = {
 def fit_groups(
     formula: str, data: Any, by: Any, *, method: str | methods.Method | None = None, M: Any = None,
     n_jobs: int | None = None, var_weights: Any = None, freq_weights: Any = None,
-    rng: Seed = 0, **options: Any,
+    sampling_weights: Any = None, rng: Seed = 0, **options: Any,
 ) -> GroupResults:  # fmt: skip
     """Fit one model to each group of rows. A group's numbers are those of its own single fit.
 
@@ -42,10 +42,14 @@ def fit_groups(
     (3, 2)
     """
     task = Task(fit_options(chosen_method(method, M), **options), as_integer(rng))
-    if task.options.method.options_by_row() or "groups" in task.options.vcov.kwds:
+    if task.options.method.options_by_row() or {"groups", "time"} & task.options.vcov.kwds.keys():
         raise ValueError("fit_groups takes no options with a value for each row, such as clusters.")
-    weights = {"var_weights": var_weights, "freq_weights": freq_weights}
-    source = Source.of(formula, data, by, callers_environment(None), weights)
+    weights = {
+        "var_weights": var_weights,
+        "freq_weights": freq_weights,
+        "sampling_weights": sampling_weights,
+    }
+    source = Source.of(formula, data, by, callers_environment(None), weights, task.options.method)
     samples = source.samples()
     fits = GroupResults(task, source, samples, fit_all(task, samples, n_jobs))
     counts = fits.count_findings() | {exceptions.FailedGroupsWarning: len(fits.failures)}

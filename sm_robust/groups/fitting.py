@@ -50,19 +50,19 @@ class Task:
         def solved(problem: Problem) -> tuple[Problem, Solution, Any]:
             # Rewinding is cheaper than seeding.
             rng.bit_generator.state = first_state
-            return problem, self.options.method.solve(problem, rng), rng.bit_generator.state
+            return problem, self.options.method.estimate(problem, rng), rng.bit_generator.state
 
         def finished(solved: tuple[Problem, Solution, Any]) -> GroupFit:
             problem, solution, rng.bit_generator.state = solved
-            params, bse, scale, _, _, findings, notes, _ = finish(
+            params, bse, scale, _, _, findings, notes, vcov = finish(
                 problem, solution, self.options, rng
             )
-            if problem.p < len(params):
+            if problem.p < len(params) and not problem.absorbed:
                 params, bse = (np.where(_determined(problem), v, np.nan) for v in (params, bse))
             resid, weights, *_ = solution.scores(problem)
             return GroupFit(
                 params, bse, scale, solution.converged, problem.user_resid(resid, solution.beta),
-                weights, problem.n - problem.p, findings, notes, len(solution.rivals),
+                weights, int(vcov.df or problem.df_resid), findings, notes, len(solution.rivals),
                 solution.details.kinds, solution.shrink(problem) if solution.shrink else None,
             )  # fmt: skip
 
@@ -93,7 +93,7 @@ def _each(stage: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
 def fit_all(
     task: Task, samples: Sequence[Sample | str], n_jobs: int | None
 ) -> list[GroupFit | str]:
-    sizes = [0 if isinstance(sample, str) else sample.nobs + FIT_ROWS for sample in samples]
+    sizes = [0 if isinstance(sample, str) else len(sample.y) + FIT_ROWS for sample in samples]
     ends = [*np.flatnonzero(np.diff(np.cumsum(sizes) // BATCH_ROWS)) + 1, len(samples)]
     batches = (samples[low:high] for low, high in zip([0, *ends], ends, strict=False))
     parallel = joblib.Parallel(n_jobs, return_as="generator")

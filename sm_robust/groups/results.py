@@ -69,7 +69,7 @@ class GroupResults(Mapping[Any, Any]):
         tables[1][cells] = np.concatenate([fit.bse for fit in fits])
         self.params, self.bse = (pd.DataFrame(table, keys, names) for table in tables)
         self.scale = pd.Series([fit.scale for fit in fits], keys, name="scale")
-        self.nobs = pd.Series([len(fit.resid) for fit in fits], keys, name="nobs")
+        self.nobs = pd.Series([sample.nobs for sample, _ in self._fits.values()], keys, name="nobs")
         self.converged = pd.Series([fit.converged for fit in fits], keys, name="converged")
         self.exact_fit = (self.scale == 0).rename("exact_fit")
         self.adaptations = pd.Series([fit.adaptations for fit in fits], keys, name="adaptations")
@@ -155,6 +155,9 @@ class GroupResults(Mapping[Any, Any]):
     def _pvalues(self) -> dict[int, Array]:
         pvalues, steadiness = {}, self._task.options.method.steadiness
         for k, (sample, fit) in self._fits.items():
+            if sample.absorbs:
+                pvalues[k] = self[self._source.keys[k]].outlier_table()["pvalue"].to_numpy()
+                continue
             problem = sample.problem()
             resid, scale = known(problem.standard_resid(fit.resid)), fit.scale / problem.y_unit
             shrink = None if fit.shrink is None else known(fit.shrink)
@@ -169,7 +172,7 @@ class GroupResults(Mapping[Any, Any]):
         with contextlib.suppress(patsy.PatsyError):
             own, design, _ = self._source.parsed(self._source.rows(k))
             variables = variable_map(design, own.names)
-        distances, limit = regressor_distances(problem, variables)
+        distances, limit = regressor_distances(problem, variables, known(fit.weights))
         columns = fit.resid, fit.weights, distances(problem), self._pvalues[k]
         return *map(sample.collapse, columns), np.full(n, limit), sample.given_rows, np.full(n, k)
 

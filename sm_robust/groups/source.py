@@ -17,6 +17,8 @@ from sm_robust.inputs.syntax import expressions_in, is_row_wise, usage
 from sm_robust.inputs.tables import InfiniteValuesError, as_pandas
 from sm_robust.inputs.terms import baselines
 from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.methods import Method
+from sm_robust.regression.fitting import absorbing, weighted_for
 
 
 @dataclass(frozen=True)
@@ -33,15 +35,19 @@ class Source:
     keys: pd.Index
     order: Indices
     bounds: Indices
+    # Format 1 has none: it absorbed no factor, and repeated the rows of frequency weights.
+    method: Method | None = None
 
     @classmethod
     def of(
         cls, formula: str, data: Any, by: Any, environment: patsy.EvalEnvironment,
-        given_weights: dict[str, Any],
+        given_weights: dict[str, Any], method: Method,
     ) -> "Source":  # fmt: skip
         data = as_pandas(data)
         frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
-        return cls(formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by))
+        return cls(
+            formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by), method
+        )
 
     def rows(self, k: int) -> Indices:
         return self.order[self.bounds[k] : self.bounds[k + 1]]
@@ -58,7 +64,11 @@ class Source:
         }
         environment = patsy.EvalEnvironment([outside, self.namespace])
         weights = {name: column[rows] for name, column in self.weights.items()}
-        return from_formula(self.formula, self.data.iloc[rows], environment, "drop", weights)
+        given = self.formula, self.data.iloc[rows], environment, "drop", weights
+        if self.method is None:
+            return from_formula(*given)
+        sample, design, index = from_formula(*given, absorbing=absorbing(self.method))
+        return weighted_for(self.method, sample), design, index
 
     def samples(self) -> list[Sample | str]:
         """Each group's sample, on the levels that it has, or the reason that it has none."""
@@ -68,7 +78,7 @@ class Source:
         with contextlib.suppress(InfiniteValuesError):
             whole, design, _ = self.parsed(slice(None))
             # center(x) and its like mean something else in each group.
-            if is_row_wise(self.formula):
+            if is_row_wise(self.formula) and not whole.absorbs:
                 samples = self._cut(whole, groups)
                 batches = _with_equal_levels(samples)
                 if len(batches) == 1 and all(_levels(samples[0])):
@@ -84,7 +94,12 @@ class Source:
                 continue
             sample = replace(sample, positions=rows[sample.given_rows])
             found |= zip(batch, self._cut(sample, batch), strict=True)
-            bases |= dict.fromkeys(batch, baselines(design.infos[1]))
+            own = {
+                name: base
+                for name, base in baselines(design.infos[1]).items()
+                if name in sample.names
+            }
+            bases |= dict.fromkeys(batch, own)
         for k, names in _distinct_names(bases).items():
             found[k] = replace(cast(Sample, found[k]), names=names)
         return [found[k] for k in groups]

@@ -24,6 +24,7 @@ def packed(
         "formula": source.formula, "data": storage.pack_frame(source.data),
         "namespace": storage.pack_namespace(source.namespace), "weights": source.weights,
         "keys": storage.pack_index(source.keys), "order": source.order, "bounds": source.bounds,
+        "by_method": source.method is not None,
         "samples": [s if isinstance(s, str) else fits.pack_sample(s) for s in samples],
         "outcomes": [
             o if isinstance(o, str) else o._asdict() | {"findings": fits.pack_findings(o.findings)}
@@ -42,6 +43,7 @@ def unpacked(state: dict[str, Any]) -> Parts:
         state["formula"], storage.unpack_frame(state["data"]),
         storage.unpack_namespace(state["namespace"]), state["weights"],
         storage.unpack_index(state["keys"]), state["order"], state["bounds"],
+        method if state.get("by_method") else None,
     )  # fmt: skip
     samples = [s if isinstance(s, str) else fits.unpack_sample(s) for s in state["samples"]]
     outcomes = [

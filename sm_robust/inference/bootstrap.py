@@ -57,16 +57,21 @@ def replicate_changes(
     fit: Fit, replicates: int | None, units: list[Indices], rng: np.random.Generator
 ) -> Array:
     """Each replicate's coefficients, less the fit's. Rows with the same `units` stay together."""
+    if (rows := fit.copies) is not None:
+        fit, units = (
+            fit.repeated(),
+            [codes[rows] if len(codes) < len(rows) else codes for codes in units],
+        )
     problem, method, solution = fit
     if not method.has_errors:
         raise ValueError(f"The bootstrap is not consistent for the {method.name} estimate.")
-    fast = method.has_fast_bootstrap
+    fast = not method.has_rugged_levels if problem.absorbed else method.has_fast_bootstrap
     count = (FAST_REPLICATES if fast else REFITS) if replicates is None else replicates
     check_count("replicates", count, MOST_REPLICATES, least=2)
     if solution.exact_fit:
         return np.zeros((count, problem.p))
     changes = (_fast if fast else refitted)(fit, count, units, rng)
-    return changes + unseen_errors(fit, count, rng)
+    return changes if problem.absorbed else changes + unseen_errors(fit, count, rng)
 
 
 def _ordered(problem: Problem, units: list[Indices]) -> tuple[Indices, Indices]:
@@ -77,9 +82,9 @@ def _ordered(problem: Problem, units: list[Indices]) -> tuple[Indices, Indices]:
 
 def unseen_errors(fit: Fit, count: int, rng: np.random.Generator) -> Array:
     """Normal errors for the rows that every resample passes through, as a level's only row."""
-    problem, sandwich = fit.problem, Sandwich.of(fit.problem, fit.solution)
+    problem, sandwich = fit.problem, Sandwich.of(fit.problem.design, fit.solution)
     own, squares = sandwich.corrected(problem, 4, 0, problem.n)
-    lent = (squares - own * own) * sandwich.leverages(problem)
+    lent = (squares - own * own) * problem.counted(problem.counted(sandwich.leverages(problem)))
     root = sandwich.around(weighted_gram(sandwich.whitened(problem), lent))
     # A triangular root does not depend on the signs of any eigenvectors.
     triangle = np.linalg.qr(root.T, mode="r")
@@ -94,8 +99,9 @@ def _fast(fit: Fit, count: int, units: list[Indices], rng: np.random.Generator) 
     Rejected rows stay rejected in every resample, however often they are drawn.
     """
     problem, method, solution = fit
-    sandwich, (order, codes) = Sandwich.of(problem, solution), _ordered(problem, units)
+    sandwich, (order, codes) = Sandwich.of(problem.design, solution), _ordered(problem, units)
     (_, weights, psi, _), terms = solution.scores(problem), sandwich.scale_terms(problem)
+    weights, psi, terms = map(problem.counted, (weights, psi, terms))
     parts = sandwich.whitened(problem), weights, psi, terms
     z, weights, psi, own = (part.take(order, axis=-1) for part in parts)
     stream, steps = new_stream(rng), []
@@ -108,6 +114,24 @@ def _fast(fit: Fit, count: int, units: list[Indices], rng: np.random.Generator) 
     step, sums = np.split(np.vstack(steps), [problem.p], axis=1)
     changes = (step - (sums - terms.sum(axis=1)) @ sandwich.by_scale.T) @ sandwich.bread.T
     return changes * method.error_inflation(problem.n, problem.p)
+
+
+def _resampled(problem: Problem, order: Indices, draws: Indices) -> tuple[Indices, Problem | None]:
+    rows, absorbed = order.repeat(draws), problem.absorbed
+    counts = None if problem.counts is None else problem.counts[rows]
+    if absorbed:
+        # Repeated rows would pass for a larger level, and sampled ones do not.
+        rows = order[draws > 0]
+        counts, absorbed = (
+            draws[draws > 0] * problem.counted(np.ones(problem.n))[rows],
+            absorbed.take(rows),
+        )
+    if len(rows) <= problem.p:
+        return rows, None
+    weights = None if problem.var_weights is None else problem.var_weights[rows]
+    counts = None if counts is None else counts / counts.mean()
+    given = problem.endog[rows], problem.exog[rows], weights
+    return rows, prepare(*given, counts=counts, sampled=counts is not None, absorbed=absorbed)
 
 
 def refitted(
@@ -123,17 +147,13 @@ def refitted(
             for line in codes:
                 picks = rng.integers(line.max() + 1, size=round(share * (line.max() + 1)))
                 draws *= np.bincount(picks, minlength=line.max() + 1)[line]
-            rows = order.repeat(draws)
-            weights = None if problem.var_weights is None else problem.var_weights[rows]
-            if len(rows) > problem.p and (
-                (resample := prepare(problem.endog[rows], problem.exog[rows], weights)).p
-                == problem.p
-            ):
+            rows, resample = _resampled(problem, order, draws)
+            if resample is not None and resample.p == problem.p:
                 cut = {name: values[rows] for name, values in by_row.items()}
                 own = dataclasses.replace(method, **cut) if cut else method
                 own = own.for_other_rows(problem.n, resample.n)
                 # Rounding can change how much a search draws, which must not change the next rows.
-                refit = own.solve(resample, settled_rng())
+                refit = own.estimate(resample, settled_rng())
                 betas.append(problem.beta(resample.params(refit.beta)))
                 bar.update()
             if len(betas) == count:

@@ -1,11 +1,13 @@
 """Which of its terms a model needs."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from scipy.special import fdtrc
 
 from sm_robust.core.design import known
-from sm_robust.core.problem import CUT_OFF, Problem, prepare
+from sm_robust.core.problem import CUT_OFF, Problem
 from sm_robust.core.sandwich import Sandwich
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.vcov import Errors
@@ -25,7 +27,9 @@ def _require_deviance(fit: Fit) -> None:
 
 
 def _rfpe(problem: Problem, deviance: Deviance) -> float:
-    return (deviance.total + problem.p * deviance.ratio) / problem.n
+    return (
+        deviance.total + (problem.design.n - problem.df_resid) * deviance.ratio
+    ) / problem.design.n
 
 
 def _nearest(problem: Problem, resid: Array) -> Array:
@@ -58,9 +62,9 @@ def _design_effects(fit: Fit, errors: Errors, smaller: Problem, ratio: float) ->
 
     They are the variances of the constraints, over what they would be under errors all alike.
     """
-    full, sandwich = fit.problem, Sandwich.of(fit.problem, fit.solution)
+    full, sandwich = fit.problem, Sandwich.of(fit.problem.design, fit.solution)
     root = full.plain_root()
-    spanned = root.T @ (root @ (full.columns @ smaller.columns.T))
+    spanned = root.T @ (root @ (full.counted(full.columns) @ smaller.columns.T))
     constraints = np.linalg.svd(spanned)[0][:, smaller.p :].T
     alike = (
         fit.solution.scale * ratio * constraints @ sandwich.bread @ sandwich.back.T @ constraints.T
@@ -81,7 +85,7 @@ def _reduced(fit: Fit, errors: Errors, problem: Problem, beta: Array) -> tuple[f
     statistic = max(2 * (smaller.total - own.total) / own.ratio, 0.0)
     effects = _design_effects(fit, errors, problem, own.ratio)
     # Satterthwaite's law for that sum.
-    total, df_resid = effects.sum(), errors.vcov.df or full.n - full.p
+    total, df_resid = effects.sum(), errors.vcov.df or full.df_resid
     df = total**2 / (effects @ effects)
     pvalue, law = (
         float(fdtrc(df, df_resid, statistic / total)),
@@ -95,12 +99,17 @@ def _reduced(fit: Fit, errors: Errors, problem: Problem, beta: Array) -> tuple[f
 def compare_deviance(fit: Fit, errors: Errors, restricted: Fit) -> TestResult:
     _require_deviance(fit)
     full, smaller = fit.problem, restricted.problem
-    if not (np.array_equal(full.endog, smaller.endog) and np.array_equal(full.ones, smaller.ones)):
+    effects: Any = [own.absorbed.codes if own.absorbed else () for own in (full, smaller)]
+    if not np.array_equal(*effects):
+        raise ValueError("The two fits must have the same rows and absorb the same effects.")
+    rows: Any = ([own.endog, own.ones, own.counted(np.ones(own.n))] for own in (full, smaller))
+    if not np.array_equal(*rows):
         raise ValueError(
             "The two fits must have the same rows, response and weights. If values are missing, "
             "drop those rows before both fits."
         )
-    if smaller.p >= full.p or not full.spans(np.cos(np.arange(smaller.p) + 1) @ smaller.columns):
+    mixed = np.cos(np.arange(smaller.p) + 1) @ smaller.columns
+    if smaller.p >= full.p or not full.spans(mixed):
         raise ValueError(
             "The restricted model must be nested in this one, with fewer coefficients."
         )
@@ -112,8 +121,8 @@ def drop1(fit: Fit, errors: Errors, terms: Terms) -> pd.DataFrame:
     full, method = fit.problem, fit.method.for_other_columns()
     for term in terms.outermost:
         exog = np.delete(full.exog, terms.columns[term], axis=1)
-        if exog.size and (problem := prepare(full.endog, exog, full.var_weights)).p < full.p:
-            beta = method.solve(problem, np.random.default_rng(0)).beta
+        if exog.size and (problem := full.prepared_for(full.endog, exog)).p < full.p:
+            beta = method.estimate(problem, np.random.default_rng(0)).beta
             value, test = _reduced(fit, errors, problem, beta)
             rows[term] = (full.p - problem.p, value, test.statistic, test.pvalue)
     return pd.DataFrame.from_dict(rows, "index", columns=["df", "rfpe", "deviance", "pvalue"])

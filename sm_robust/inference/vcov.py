@@ -6,15 +6,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from statsmodels.stats import sandwich_covariance as stock
 
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
 from sm_robust.core.sandwich import Sandwich
-from sm_robust.inference.bootstrap import replicate_changes
+from sm_robust.inference import clusters
+from sm_robust.inference.bootstrap import refitted, replicate_changes
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.methods.base import Fit, Method
+from sm_robust.search.sampling import settled_rng
 
 Keywords = dict[str, Any]
+
+# Where no formula holds, the errors come from so many refits to at most so many rows, or to
+# twenty for each coefficient. They are then good to a tenth.
+REFITS, REFIT_ROWS, PANEL_ROWS, ROWS_PER_COLUMN = 60, 1_000, 10_000, 20
+
+# The keywords that have a value for each row.
+BY_ROW = ("groups", "time")
 
 
 class Kind(NamedTuple):
@@ -48,6 +57,7 @@ class Vcov(NamedTuple):
     def checked(cls, method: Method, cov_type: str | None, kwds: Keywords) -> "Vcov":
         offered = (*method.own_cov_types, *method.general_cov_types)
         names = {name.lower(): name for name in offered}
+        names |= {name.replace("hac-", "nw-"): name for name in offered if "hac-" in name}
         name = method.default_cov_type if cov_type is None else names.get(str(cov_type).lower())
         if name is None:
             raise ValueError(
@@ -69,24 +79,57 @@ class Vcov(NamedTuple):
     @property
     def df(self) -> float | None:
         """The degrees of freedom of tests, where those are not n - p."""
-        if "groups" not in self.kwds or self.kwds.get("df_correction") is False:
+        codes = self.kwds.get("groups", self.kwds.get("time"))
+        if codes is None or self.kwds.get("df_correction") is False:
             return None
-        return float(self.kwds["groups"].max(axis=0).min())
+        return float(codes.max(axis=0).min())
+
+    def for_copies(self, fit: Fit) -> "Vcov":
+        """For `fit.repeated()`."""
+        if (rows := fit.copies) is None:
+            return self
+        return Vcov(
+            self.name, self.kwds | {k: self.kwds[k][rows] for k in BY_ROW if k in self.kwds}
+        )
 
     def units(self, n: int) -> list[Indices]:
         """For each way in which rows depend on each other, their clusters or blocks of time."""
+        if "groups" in self.kwds:
+            return list(self.kwds["groups"].T)
         if "maxlags" in self.kwds:
-            return [np.arange(n) // (int(self.kwds["maxlags"]) + 1)]
-        return list(self.kwds["groups"].T) if "groups" in self.kwds else []
+            return [self.kwds.get("time", np.arange(n)) // (int(self.kwds["maxlags"]) + 1)]
+        return []
 
     def root(self, fit: Fit, rng: np.random.Generator) -> Array:
         n, p = fit.problem.design.n, fit.problem.p
         if not fit.method.has_errors:
             return np.full((p, 1), np.nan)
+        self._refuse(fit)
         if fit.solution.exact_fit:
             return np.zeros((p, p))
+        if self.refits(fit):
+            levels = sum(fit.problem.absorbed.levels[1:])  # type: ignore[union-attr]
+            size = min(fit.problem.n, max(PANEL_ROWS, ROWS_PER_COLUMN * (p + levels)))
+            return root_of(
+                refitted(fit, max(REFITS, 2 * p), self.units(fit.problem.n), settled_rng(), size)
+            )
         root = self.kind.root(fit, self, rng)
         return root * fit.method.error_inflation(n, p) if self.kind.inflated else root
+
+    def refits(self, fit: Fit) -> bool:
+        """Whether refits to resampled clusters stand in for the formula."""
+        return (
+            self.name == "cluster" and bool(fit.problem.absorbed) and fit.method.has_rugged_levels
+        )
+
+    def _refuse(self, fit: Fit) -> None:
+        is_own = self.name not in KINDS and self.name != fit.method.default_cov_type
+        causes = {
+            "sampling_weights": fit.problem.sampled and (is_own or not self.kind.use_t),
+            "absorbed effects": fit.problem.absorbed and is_own,
+        }
+        for cause in filter(causes.get, causes):
+            raise ValueError(f"cov_type {self.name!r} does not allow for {cause}. Leave it out.")
 
 
 class Errors(NamedTuple):
@@ -106,7 +149,18 @@ def group_codes(groups: list[np.ndarray]) -> Indices:
     return codes
 
 
+def first_factor(problem: Problem) -> Indices:
+    """The levels of the first absorbed factor, as the codes of clusters."""
+    assert problem.absorbed is not None
+    absorbed, place = problem.absorbed, problem.absorbed.places[0]
+    return ((absorbed.sizes[absorbed.part(place)] > 0).cumsum() - 1)[
+        absorbed.codes[place] - absorbed.starts[place], None
+    ]
+
+
 def _own(fit: Fit, vcov: Vcov, _: object) -> Array:
+    # Only a method's default is worked out from the counts.
+    fit = fit if vcov.name == fit.method.default_cov_type else fit.repeated()
     return fit.method.covariance(fit.problem, fit.solution, vcov.name)
 
 
@@ -129,30 +183,15 @@ def root_of(changes: Array) -> Array:
 
 
 def _dependent(meat: Callable[..., Array], fit: Fit, vcov: Vcov, _: object) -> Array:
-    """The covariance of the sum of the scores is by statsmodels' estimators."""
-    sandwich = Sandwich.of(fit.problem, fit.solution)
-    scores = sandwich.scores(fit.problem)
-    return sandwich.around(meat((scores.T, np.eye(len(scores))), vcov.kwds))
+    if "maxlags" in vcov.kwds:
+        vcov, fit = vcov.for_copies(fit), fit.repeated()
+    sandwich = Sandwich.of(fit.problem.design, fit.solution)
+    return sandwich.around(meat(fit, sandwich, vcov.kwds))
 
 
-def _lagged(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
-    if kwds["maxlags"] not in range(len(arrays[0])):
-        raise ValueError("maxlags must be a whole number from 0 up, and below the number of rows.")
-    window = kwds.get("weights_func", kwds.get("kernel", "bartlett"))
-    if not callable(window) and window not in stock.kernel_dict:
-        raise ValueError(f"kernel must be a function or one of {', '.join(stock.kernel_dict)}.")
-    window = window if callable(window) else stock.kernel_dict[window]
-    correct = kwds.get("use_correction", False)
-    return stock.cov_hac_simple(arrays, int(kwds["maxlags"]), window, correct)
-
-
-def _clustered(arrays: tuple[Array, Array], kwds: Keywords) -> Array:
-    groups, correct = kwds["groups"], kwds.get("use_correction", True)
-    meats = [stock.cov_cluster(arrays, codes, correct) for codes in groups.T]
-    if len(meats) == 1:
-        return meats[0]
-    both = pd.factorize(groups[:, 0] * len(groups) + groups[:, 1])[0]
-    return sum(meats) - stock.cov_cluster(arrays, both, correct)
+def _by_design(fit: Fit, *_: object) -> Array:
+    n = fit.problem.design.n
+    return _heteroscedastic(0, fit) * np.sqrt(n / (n - 1))
 
 
 OWN = Kind(_own, from_scores=False)
@@ -165,7 +204,24 @@ KINDS = {
         for k in range(5)
     },
     **{f"H{k}": Kind(partial(_huber, k), summable=True, use_t=False) for k in (1, 2, 3)},
-    "cluster": Kind(partial(_dependent, _clustered), ("groups",), CORRECTIONS, True),
-    "HAC": Kind(partial(_dependent, _lagged), ("maxlags",), (*WINDOWS, "use_correction"), True),
+    "cluster": Kind(
+        partial(_dependent, clusters.clustered), ("groups",), (*CORRECTIONS, "jackknife"), True
+    ),
+    "HAC": Kind(
+        partial(_dependent, clusters.lagged), ("maxlags",), (*WINDOWS, "use_correction"), True
+    ),
+    "hac-panel": Kind(
+        partial(_dependent, clusters.lagged_within),
+        ("maxlags",),
+        ("groups", "time", *WINDOWS, *CORRECTIONS),
+        True,
+    ),
+    "hac-groupsum": Kind(
+        partial(_dependent, clusters.lagged_sums),
+        ("maxlags", "time"),
+        (*WINDOWS, *CORRECTIONS),
+        True,
+    ),
+    "design": Kind(_by_design),
     "bootstrap": Kind(_bootstrap, optional=("replicates",), from_scores=False),
 }

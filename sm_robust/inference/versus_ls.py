@@ -1,20 +1,22 @@
 """The robust fit beside least squares."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
+from statsmodels.robust.norms import LeastSquares
 
 from sm_robust.core.design import known, unit_weights
-from sm_robust.core.solution import ON_PLANE, Scores, Solution
+from sm_robust.core.solution import ON_PLANE, LevelFit, Scores, Solution
 from sm_robust.core.tolerances import TIED
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.vcov import Vcov
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.leverage import LEVERAGE_CAP
 from sm_robust.kernels.products import residuals
+from sm_robust.methods import M
 from sm_robust.methods.base import Fit
 
 # Least squares shrinks a residual by a power of 1 - h, which grows with h as in HC4, and
@@ -39,16 +41,34 @@ def compare_ls(
     fit: Fit, vcov: Vcov, params: Array, bse: Array, has_constant: bool
 ) -> LeastSquaresComparison:
     """Both fits with the same kind of errors, and the test of their difference."""
+    vcov, fit = vcov.for_copies(fit), fit.repeated()
     (problem, method, solution), name = fit, fit.method.name
-    ls = problem.solve(unit_weights, solution.resid)
-    left, ones = residuals(problem.columns, solution.resid(problem), ls.beta), np.ones(problem.n)
+    ones, resid, levels, rows = (
+        np.ones(problem.n),
+        solution.resid(problem),
+        None,
+        problem.with_columns(problem.columns, problem.discrete),
+    )
+    if problem.absorbed:
+        levels, has_constant = LevelFit.of(problem, np.zeros(0), ones), False
+        rows = problem.with_columns(levels.within(problem), problem.discrete)
+        alone = replace(problem, columns=resid[None])
+        resid = LevelFit.of(alone, np.zeros(0), ones).within(alone)[0]
+    ls = rows.solve(unit_weights, known(resid))
+    left = residuals(rows.columns, resid, ls.beta)
     # In a unit of its own, so that a gross residual's square stays finite.
     size = float(np.abs(left).max()) or 1.0
     squares = Solution(
-        solution.beta + ls.beta, size, 0.0, known(Scores(left, ones, left / size, ones))
+        solution.beta + ls.beta,
+        size,
+        0.0,
+        known(Scores(left, ones, left / size, ones)),
+        levels=levels,
     )
     alike = vcov if vcov.kind.from_scores else Vcov("HC4", {})
-    root = alike.kind.root(Fit(problem, method, squares), alike, np.random.default_rng(0))
+    root = alike.kind.root(
+        Fit(problem, M(LeastSquares()), squares), alike, np.random.default_rng(0)
+    )
     columns = {
         name: params, f"{name} std err": bse,
         "LS": problem.params(squares.beta), "LS std err": problem.standard_errors(root),
@@ -62,17 +82,29 @@ def compare_ls(
             "all rows alike and has a normal limit, which LMS and the GM-estimates do not."
         )
         return LeastSquaresComparison(table, None, note)
-    return LeastSquaresComparison(table, _test(fit, vcov, ls.root, left, has_constant))
+    return LeastSquaresComparison(
+        table, _test(fit, vcov, ls.root, rows.columns, left, has_constant)
+    )
 
 
-def _test(fit: Fit, vcov: Vcov, root: Array, left: Array, has_constant: bool) -> TestResult:
+def _test(
+    fit: Fit, vcov: Vcov, root: Array, columns: Array, left: Array, has_constant: bool
+) -> TestResult:
     """The squared difference of the fitted values, beside the rows' differences of influence.
 
     Those are heavy-tailed, so its law takes its two moments from their random signs.
     """
     (problem, method, solution), n, p = fit, fit.problem.n, fit.problem.p
-    (resid, _, psi, slope), z = solution.scores(problem), root @ problem.columns
-    own = root @ solution.columns(problem)
+    # Sampling weights enter each product through the roots of its two factors.
+    (resid, _, psi, slope), roots = solution.scores(problem), np.sqrt(problem.counted(np.ones(n)))
+    z, own = root @ columns * roots, root @ solution.columns(problem) * roots
+    resid, psi, left, ones, slope = (
+        resid * roots,
+        psi * roots,
+        left * roots,
+        problem.ones * roots,
+        problem.counted(slope),
+    )
     robust = (
         np.linalg.pinv(own @ own.T, hermitian=True) @ (own * psi) * solution.scale / slope.mean()
     )
@@ -83,7 +115,7 @@ def _test(fit: Fit, vcov: Vcov, root: Array, left: Array, has_constant: bool) ->
     both = np.column_stack([z @ resid, gaps])
     if has_constant:
         # Skewed errors move the two intercepts apart, which is no fault of either fit.
-        unit = z @ problem.ones / np.linalg.norm(problem.ones)
+        unit = z @ ones / np.linalg.norm(ones)
         both -= np.outer(unit, unit @ both)
     size, null = np.abs(both).max(), "the two fits' slopes differ only by chance"
     if size <= ON_PLANE * problem.resolution:

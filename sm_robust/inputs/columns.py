@@ -60,7 +60,11 @@ def fitting_column(column: pd.Series, uses: list[Usage]) -> Any:
     codes, levels, *_ = coded_of(column)
     if is_operand:
         _refuse_numbers_as_text(name, levels, len(codes))
-    return pd.Categorical.from_codes(codes, pd.Index(levels, object)) if is_factor else column.array
+    return (
+        pd.Categorical.from_codes(codes, pd.Index(levels, tupleize_cols=False))
+        if is_factor
+        else column.array
+    )
 
 
 def _refuse_numbers_as_text(name: str, values: list[object], n: int) -> None:

@@ -13,7 +13,7 @@ import patsy
 from sm_robust.core.factors import Factor
 from sm_robust.inputs.columns import plain_column
 from sm_robust.inputs.expressions import EXAMPLE, Expression
-from sm_robust.inputs.syntax import described
+from sm_robust.inputs.syntax import described, split_effects
 from sm_robust.inputs.tables import as_pandas, column_floats
 from sm_robust.inputs.terms import coded_factors
 from sm_robust.inputs.values import Coded, Value, coded_of
@@ -84,6 +84,8 @@ class FormulaDesign:
     transforms: dict[str, Any] = field(default_factory=dict)
     # Each factor's levels that have rows. One that is not here has all that `frame` shows.
     levels: dict[str, list[Any]] = field(default_factory=dict)
+    # The terms that have no columns, because their effects are absorbed.
+    absorbed: list[str] = field(default_factory=list)
 
     @cached_property
     def columns(self) -> dict[str, pd.Series]:
@@ -108,6 +110,18 @@ class FormulaDesign:
         terms = itertools.chain(*self.sides)
         return list({expression: None for term in terms for expression in term.factors})
 
+    @property
+    def with_columns(self) -> list[list[patsy.Term]]:
+        """`sides`, less what is absorbed. The intercept stays, for the factors' contrasts."""
+        if not self.absorbed:
+            return self.sides
+        kept = [term for term in self.sides[1] if term.factors and term.name() not in self.absorbed]
+        return [self.sides[0], [Term([]), *kept]]
+
+    @property
+    def _described(self) -> set[Expression]:
+        return {own for term in itertools.chain(*self.with_columns) for own in term.factors}
+
     def own_values(self) -> Values:
         """The values in `frame`, from which the stateful transforms learn."""
         for expression in self.expressions:
@@ -118,8 +132,8 @@ class FormulaDesign:
 
     def settle(self, values: Values) -> None:
         """Take these for the expressions' kinds of value, and for their levels."""
-        for expression, value in values.items():
-            example = value.take(np.zeros(0, np.intp))
+        for expression in self._described:
+            example = values[expression].take(np.zeros(0, np.intp))
             if isinstance(example, Coded):
                 levels = self.levels.setdefault(expression.code, example.levels)
                 example = example._replace(levels=levels)
@@ -128,12 +142,15 @@ class FormulaDesign:
     @cached_property
     def infos(self) -> tuple[patsy.DesignInfo, patsy.DesignInfo]:
         """patsy's descriptions of the response and of the regressors."""
-        if any(expression.example is None for expression in self.expressions):
+        if any(expression.example is None for expression in self._described):
             # A function may have been added to the namespace since the last try.
-            del self.__dict__["sides"], self.__dict__["expressions"]
+            for name in ("sides", "expressions"):
+                vars(self).pop(name, None)
             self.settle(self.own_values())
         environment = patsy.EvalEnvironment([{}])
-        return tuple(patsy.design_matrix_builders(self.sides, lambda: [EXAMPLE], environment))
+        return tuple(
+            patsy.design_matrix_builders(self.with_columns, lambda: [EXAMPLE], environment)
+        )
 
     def terms_for(self, names: list[str]) -> patsy.DesignInfo | None:
         """patsy's description of the named columns, or None if the formula no longer gives them."""
@@ -193,8 +210,7 @@ class FormulaDesign:
             columns[name] = column
         return columns
 
-    def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:
-        """The design matrix of new data. A row with a missing value is NaN."""
+    def as_rows(self, data: Any) -> pd.DataFrame:
         data = as_pandas(data)
         if isinstance(data, pd.Series):
             data = data.to_frame() if data.name in self.frame else data.to_frame().T
@@ -206,7 +222,13 @@ class FormulaDesign:
                 "A model made from a formula needs new rows as a data frame. "
                 "Pass transform=False to give a design matrix."
             )
-        info = self._usable_regressors()
-        return pd.DataFrame(self.evaluated(data, info).whole(info), data.index, info.column_names)[
-            names
-        ]
+        return data
+
+    def new_rows(self, data: Any, names: list[str]) -> pd.DataFrame:
+        """The design matrix of new data. A row with a missing value is NaN."""
+        data, info = self.as_rows(data), self._usable_regressors()
+        # So is one with a new level, in a model of fixed effects.
+        strict = not (self.absorbed or split_effects(self.formula)[1])
+        return pd.DataFrame(
+            self.evaluated(data, info, strict=strict).whole(info), data.index, info.column_names
+        )[names]

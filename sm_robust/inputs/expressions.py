@@ -164,7 +164,7 @@ class Expression(patsy.EvalFactor):
             name = self.usage.bare or self.usage.coded or self.code
             return value.in_levels(example.levels, name, strict)._replace(contrast=example.contrast)  # type: ignore[union-attr]
         if isinstance(value, Coded):
-            return numbers_of(pd.Series(value.for_patsy().data), self.usage.bare or self.code)
+            return numbers_of(pd.Series(value.labels()), self.usage.bare or self.code)
         return value
 
     def memorize_passes_needed(self, state: dict[str, Any], eval_env: Any) -> int:

@@ -9,6 +9,7 @@ import patsy
 
 from sm_robust.inputs.columns import fitting_column
 from sm_robust.inputs.design import Evaluated, FormulaDesign
+from sm_robust.inputs.effects import Absorbing, find_effects
 from sm_robust.inputs.options import listed
 from sm_robust.inputs.sample import (
     MOST_COLUMNS,
@@ -77,13 +78,16 @@ def formula_inputs(
     """All that a fit reads: the formula's columns, its other names, and the weights."""
     data, extras = as_frame(data)
     used, namespace = formula_names(formula, data.columns, environment.with_outer_namespace(extras))
+    for name, label in given_weights.items():
+        if isinstance(label, str) and label not in data:
+            raise ValueError(f"{name} names {label!r}, which is no column of the data.")
     named = {name: data[w] if isinstance(w, str) else w for name, w in given_weights.items()}
     return data[used], namespace, checked_weights(named, data.index, len(data))
 
 
 def from_formula(
     formula: str, data: Any, environment: patsy.EvalEnvironment, missing: str,
-    given_weights: dict[str, Any], subset: Any = None,
+    given_weights: dict[str, Any], subset: Any = None, absorbing: Absorbing = "none",
 ) -> tuple[Sample, FormulaDesign, pd.Index]:  # fmt: skip
     """The sample that a formula makes of the data, its design, and the data's index."""
     data, namespace, weights = formula_inputs(formula, data, environment, given_weights)
@@ -104,13 +108,17 @@ def from_formula(
     _refuse_no_rows(kept := ~rows.dropped, gaps)
     for expression, value in rows.values.items():
         if isinstance(value, Coded):
-            rows.values[expression] = value = value.without_empty_levels()
-            _refuse_levels(expression.usage.coded or expression.code, len(value.levels))
+            rows.values[expression] = value.without_empty_levels()
+    effects, absorbs = find_effects(design, rows.values, absorbing)
+    design.absorbed.extend(effect.term for effect in effects if absorbs)
     design.settle(rows.values)
+    for code, levels in design.levels.items():
+        _refuse_levels(usage(code).coded or code, len(levels))
     _refuse_shape(*design.infos, int(kept.sum()))
 
     y, exog = map(rows.matrix, design.infos)
     y_name, names = design.infos[0].column_names[0], design.infos[1].column_names
+    exog, names = (exog[:, 1:], names[1:]) if absorbs else (exog, names)
     if not (all_finite(y) and all_finite(exog)):
         refuse_infinite(np.hstack([y, exog]), [y_name, *names], np.ones(len(y), dtype=bool))
     positions = positions[kept]
@@ -119,6 +127,7 @@ def from_formula(
         {name: column[positions] for name, column in weights.items()}, len(data),
         None if subset is None and len(y) == len(data) else positions,
         int((~absent).sum()) - len(y), int(absent.sum()), rows.factors(design.infos[1]),
+        effects, absorbs,
     )  # fmt: skip
     return sample, design, data.index
 
@@ -134,7 +143,7 @@ def _refuse_levels(name: str, count: int) -> None:
     if count > MOST_COLUMNS:
         raise ValueError(
             f"The factor {name!r} has {count:,} levels, and a design may have at most "
-            f"{MOST_COLUMNS:,} columns. Drop it or merge its levels."
+            f"{MOST_COLUMNS:,} columns. Absorb it with method='mm', or merge its levels."
         )
 
 

@@ -8,9 +8,11 @@ import pandas as pd
 import psutil
 from statsmodels.tools.sm_exceptions import MissingDataError
 
+from sm_robust.core.absorbed import Absorbed
 from sm_robust.core.factors import Factor
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.standardize import is_constant
+from sm_robust.inputs.effects import Effect
 from sm_robust.inputs.options import check_choice, listed
 from sm_robust.inputs.tables import aligned, all_finite, as_floats, as_pandas, refuse_infinite
 from sm_robust.kernels.arrays import Array, Indices, Mask
@@ -21,6 +23,12 @@ MOST_COLUMNS = 2_000
 # Gigabytes that any machine has, so that small fits need not ask.
 SURE_MEMORY = 0.5
 
+KINDS_OF_WEIGHT = (
+    "Weights are of three kinds: sampling_weights, for rows of a survey that each stand for so "
+    "many in the population; freq_weights, for rows that were each seen so many times; and "
+    "var_weights, for precisions, which are the weights of R's lmrob and of WLS."
+)
+
 
 class MissingValuesError(MissingDataError, ValueError):
     """There are missing values, and the model was not told to drop them."""
@@ -28,7 +36,11 @@ class MissingValuesError(MissingDataError, ValueError):
 
 @dataclass(frozen=True)
 class Sample:
-    """Finite data. `positions` says which of the user's `n_given` rows are left, if not all."""
+    """Finite data. `positions` says which of the user's `n_given` rows are left, if not all.
+
+    Its `effects` are dummies among the columns, unless it `absorbs` them. If it `repeats`, its
+    problem has each row as often as its frequency weight says, and else it has counts.
+    """
 
     y: Array
     exog: Array
@@ -41,6 +53,9 @@ class Sample:
     n_missing: int = 0
     n_zero_weight: int = 0
     factors: tuple[Factor, ...] = ()
+    effects: tuple[Effect, ...] = ()
+    absorbs: bool = False
+    repeats: bool = True
 
     @property
     def labels(self) -> pd.Index:
@@ -63,14 +78,28 @@ class Sample:
         nobs, width = self.nobs, len(self.names)
         refuse_size(nobs, width)
         sample = self
-        if "freq_weights" in self.weights:
-            advice = "freq_weights repeat the rows. If they are precisions, use var_weights."
+        if self._copies is not None:
+            advice = "This method repeats the rows of freq_weights. MM, S, M and L1 do not."
             refuse_memory(nobs, width, advice)
             sample = self.take(self.repeat(np.arange(len(self.y))))
         weights = sample.weights.get("var_weights")
-        problem = prepare(sample.y, sample.exog, weights, self.names, sample.factors)
-        refuse_size(nobs, width, problem.p)
+        counts = None if self.repeats else self.weights.get("freq_weights")
+        if (shares := self.weights.get("sampling_weights")) is not None:
+            counts = (shares := shares / shares.max()) / shares.mean()
+        absorbed = None
+        if self.absorbs:
+            names, _, levels, codes = zip(*sample.effects, strict=True)
+            absorbed = Absorbed.of(names, codes, [*map(len, levels)])
+        problem = prepare(
+            sample.y, sample.exog, weights, self.names, sample.factors,
+            counts=counts, sampled=shares is not None, absorbed=absorbed,
+        )  # fmt: skip
+        refuse_size(nobs, width + (absorbed.rank if absorbed else 0), nobs - problem.df_resid)
         return problem
+
+    @property
+    def _copies(self) -> Array | None:
+        return self.weights.get("freq_weights") if self.repeats else None
 
     def take(self, rows: Indices | slice) -> "Sample":
         """Some of the rows, known only by their positions."""
@@ -78,16 +107,17 @@ class Sample:
         return Sample(
             self.y[rows], self.exog[rows], self.y_name, self.names, None, weights, self.n_given,
             self.given_rows[rows], 0, 0, tuple([factor.take(rows) for factor in self.factors]),
+            tuple([effect.take(rows) for effect in self.effects]), self.absorbs, self.repeats,
         )  # fmt: skip
 
     def repeat(self, values: np.ndarray) -> np.ndarray:
         """Values by row, each as often as its frequency weight says."""
-        counts = self.weights.get("freq_weights")
+        counts = self._copies
         return values if counts is None else np.repeat(values, counts.astype(np.intp), axis=0)
 
     def collapse(self, values: np.ndarray) -> np.ndarray:
         """The reverse of `repeat`."""
-        counts = self.weights.get("freq_weights")
+        counts = self._copies
         return values if counts is None else values[np.cumsum(counts).astype(np.intp) - 1]
 
     def matching(self, values: Any, given_index: pd.Index | None, name: str) -> np.ndarray:
@@ -106,7 +136,7 @@ class Sample:
 
 def refuse_size(n: int, width: int, rank: int = 0) -> None:
     """Raise if there are too many columns, or no more rows than their `rank`."""
-    if width > MOST_COLUMNS:
+    if width > MOST_COLUMNS and not rank:
         raise ValueError(f"The design has {width} columns, and the limit is {MOST_COLUMNS}.")
     if n <= rank:
         raise ValueError(
@@ -140,7 +170,9 @@ def checked_weights(given: dict[str, Any], index: pd.Index | None, n: int) -> di
                 "least zero; give a row weight 0 to leave it out."
             )
         if name == "freq_weights" and (column % 1 > 0).any():
-            raise ValueError("freq_weights must be whole numbers. Use var_weights for precisions.")
+            raise ValueError(f"freq_weights must be whole numbers. {KINDS_OF_WEIGHT}")
+    if {"freq_weights", "sampling_weights"} <= weights.keys():
+        raise ValueError("Give freq_weights or sampling_weights, not both.")
     return weights
 
 

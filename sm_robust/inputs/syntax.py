@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import itertools
 import re
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -11,6 +12,8 @@ import patsy
 
 CONTRASTS = ("Treatment", "Sum", "Helmert", "Poly", "Diff")
 STATEFUL = {"center", "standardize", "scale", "bs", "cr", "cc", "te"}
+
+QUOTED = r"'[^']*'|\"[^\"]*\""
 
 # R's functions, and what a formula has for them here.
 R_SPELLINGS = {
@@ -40,7 +43,7 @@ class Usage(NamedTuple):
 
 @functools.lru_cache
 def described(formula: str) -> patsy.ModelDesc:
-    unquoted = re.sub(r"'[^']*'|\"[^\"]*\"", "", formula)
+    unquoted = re.sub(QUOTED, "", formula)
     if re.search(r"\^\s*[-(]?\d", unquoted):
         raise ValueError(
             "^ is not a power in a formula. Write I(x**2) for a square, and (a + b)**2 for all "
@@ -48,7 +51,35 @@ def described(formula: str) -> patsy.ModelDesc:
         )
     if re.search(r"\bas\.factor\(", unquoted):
         raise ValueError("as.factor is R's spelling. Write C(x).")
-    return patsy.ModelDesc.from_formula(formula)
+    main, effects = split_effects(formula)
+    return patsy.ModelDesc.from_formula(" + ".join([main, *effects.values()]))
+
+
+@functools.lru_cache
+def split_effects(formula: str) -> tuple[str, dict[str, str]]:
+    """What stands before a `|`, and patsy's term for each of the effects after it."""
+    main, *rest = _outermost(formula, "|")
+    if len(rest) > 1 or (rest and "~" not in main):
+        raise ValueError(
+            "A formula may have one |, with the fixed effects after it: 'y ~ x | firm + year'."
+        )
+    effects = {}
+    for term in _outermost(rest[0], "+") if rest else ():
+        parts = [part.strip() for part in _outermost(term, "^")]
+        if not all(parts) or any(len(_outermost(term, sign)) > 1 for sign in ":*-~"):
+            raise ValueError(
+                f"After | come factors, joined by + or crossed by ^; got {term.strip()!r}."
+            )
+        effects["^".join(parts)] = ":".join(p if p.startswith("C(") else f"C({p})" for p in parts)
+    return main, effects
+
+
+def _outermost(text: str, sign: str) -> list[str]:
+    """Split at a sign, where it is in neither quotes nor brackets."""
+    masked = re.sub(QUOTED, lambda quote: " " * len(quote[0]), text)
+    depths = itertools.accumulate((letter in "([{") - (letter in ")]}") for letter in masked)
+    cuts = [k for k, depth in enumerate(depths) if masked[k] == sign and depth == 0]
+    return [text[low + 1 : high] for low, high in itertools.pairwise([-1, *cuts, len(text)])]
 
 
 def expressions_in(formula: str) -> list[str]:

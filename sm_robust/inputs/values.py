@@ -66,9 +66,11 @@ class Coded(NamedTuple):
             raise ValueError(f"The fit saw no rows of {name!r} with the levels {names}.")
         return self._replace(codes=codes, levels=list(levels))
 
+    def labels(self) -> np.ndarray:
+        return np.fromiter([*self.levels, None], object)[self.codes]
+
     def for_patsy(self) -> Any:
-        labels = np.fromiter([*self.levels, None], object)[self.codes]
-        return patsy.builtins.C(labels, self.contrast, self.levels)
+        return patsy.builtins.C(self.labels(), self.contrast, self.levels)
 
 
 Value = Numbers | Coded
@@ -109,6 +111,9 @@ def coded_of(column: pd.Series) -> Coded:
     if infer_dtype(column, skipna=True) == "boolean":
         codes = column.to_numpy(float, na_value=-1).astype(np.intp)
         return Coded(codes, [False, True], given=True)
+    if column.dtype.kind in "iuf":
+        codes, levels = pd.factorize(column, sort=True)
+        return Coded(codes, levels.tolist())
     codes, levels = column.array.factorize()
     # Sorting the levels is cheaper than sorting the rows.
     order, levels = pd.factorize(np.fromiter(pd.Index(levels).tolist(), object), sort=True)

@@ -68,4 +68,6 @@ def correct_scores(
         doubted = peak > 0 and 2 * weights[i] < 1 and abs(u[i]) < BEYOND_REACH
         doubt = peak * _doubt(u[i], weights[i], own[i], rows_per_column) if doubted else 0.0
         own[i] = psi[i] * math.sqrt(factor)
-        squares[i] = own[i] * own[i] + pooled * (lent * _exp(growth * h) * weights[i] ** 2 + doubt)
+        squares[i] = own[i] * own[i] + pooled * (
+            lent * _exp(growth * h * h) * weights[i] ** 2 + doubt
+        )

@@ -125,3 +125,21 @@ def median_size(values: Array) -> float:
     sizes, middle = np.abs(values), len(values) // 2
     sizes.partition(middle)
     return float(sizes[middle] if len(values) % 2 else (sizes[middle] + sizes[:middle].max()) / 2)
+
+
+def counted_quantiles(values: Array, counts: Array, levels: list[float]) -> Array:
+    """NumPy's default quantiles of the values repeated: means over one unit of count.
+
+    So they move smoothly with counts that are not whole.
+    """
+    order = values.argsort()
+    ordered, ends = values[order], counts[order].cumsum()
+    quantiles = np.empty(len(levels))
+    for k, start in enumerate(np.multiply(levels, max(ends[-1] - 1, 0.0))):
+        low, high = ends.searchsorted([start, start + 1], "right")
+        shares = np.diff(np.minimum(ends[low : high + 1], start + 1), prepend=start)
+        # From the lowest, so that equal values give themselves exactly.
+        quantiles[k] = (
+            ordered[low] + shares @ (ordered[low : high + 1] - ordered[low]) / shares.sum()
+        )
+    return quantiles

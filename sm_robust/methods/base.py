@@ -6,19 +6,21 @@ from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from statsmodels.robust.norms import RobustNorm
+from statsmodels.robust.norms import LeastSquares, RobustNorm
 
 from sm_robust import storage
-from sm_robust.core.design import ByRow, Column, Design, Rows
+from sm_robust.core.design import ByRow, Column, Design, Rows, known
 from sm_robust.core.outlier_test import STEADINESS
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Details, ScaleScores, Scores, Solution
-from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.threads import map_blocks
+from sm_robust.methods.panel import fixed_scale_fit
 from sm_robust.methods.rsquared import weighted_rsquared
 from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.search.planes import on_plane
+from sm_robust.search.population import in_proportion
 from sm_robust.solvers.descent import Schedule, descend
 
 # Reweighting chooses the minimum, and Newton takes over within a tenth of a standard error.
@@ -26,6 +28,10 @@ DEVIANCE_SCHEDULE = Schedule(newton_below=0.1)
 
 # The mean of psi' can come out near 0 or below, where a smaller model rejects most rows.
 LEAST_CURVATURE = 0.05
+
+
+# The entries of a design whose rows may be repeated: a gigabyte.
+MOST_REPEATED = 125_000_000
 
 
 class Deviance(NamedTuple):
@@ -51,6 +57,7 @@ class Method(ABC):
     own_cov_types: ClassVar[tuple[str, ...]] = ()
     general_cov_types: ClassVar[tuple[str, ...]] = (
         "HC0", "HC1", "HC2", "HC3", "HC4", "H1", "H2", "H3", "cluster", "HAC", "bootstrap",
+        "hac-panel", "hac-groupsum", "design",
     )  # fmt: skip
     # The options that may hold a value for each row, which the model matches to its rows.
     row_options: ClassVar[tuple[str, ...]] = ()
@@ -61,6 +68,8 @@ class Method(ABC):
     has_deviance, has_fast_bootstrap = False, False
     # Whether it can reject every row that bears on a column. A search would fit one of them.
     may_lose_columns = False
+    # Whether an absorbed level has so many minima that no formula gives the errors.
+    has_rugged_levels = False
     # Whether it mends what far rows do to it, or must be told of them.
     adapts = False
     # Up to how many rows its own covariance fails where some rows are much wider. Most are
@@ -81,6 +90,26 @@ class Method(ABC):
     def is_summable(self) -> bool:
         """Whether, beyond a sample, `solve` reads the rows only through `problem.design`."""
         return False
+
+    @property
+    def takes_counts(self) -> bool:
+        """Whether it takes sampling weights, and frequency weights without repeating the rows."""
+        return self.is_summable
+
+    @property
+    def absorbs(self) -> bool:
+        """Whether it can fit a factor's effects without their dummies."""
+        return False
+
+    @property
+    def is_least_squares(self) -> bool:
+        """Then its errors keep their textbook forms, so that they equal other software's."""
+        return type(self.fitted_norm) is LeastSquares
+
+    def estimate(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        """`solve`, for a problem that may have counts."""
+        is_sampled = problem.counts is not None and self.is_summable and not problem.absorbed
+        return self.solve(in_proportion(problem) if is_sampled else problem, rng)
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
@@ -141,14 +170,17 @@ class Method(ABC):
 
     def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
         """The least sum of rho at a fixed scale that any of the starts leads to."""
-        loss, minima = loss_of(self.fitted_norm), []
+        loss, design, minima = loss_of(self.fitted_norm), problem.design, []
         for start in starts:
-            end = descend(problem, loss, ScaleRule(FIXED), start, scale, DEVIANCE_SCHEDULE)
-            resid = problem.residuals(end.beta)
+            if problem.absorbed:
+                beta, resid = fixed_scale_fit(problem, self.fitted_norm, start, scale)
+            else:
+                beta = descend(design, loss, ScaleRule(FIXED), start, scale, DEVIANCE_SCHEDULE).beta
+                resid = problem.residuals(beta)
             rho, weights, slope = terms(loss, resid, scale)
-            curvature = max(slope.sum(), LEAST_CURVATURE * problem.n)
-            ratio = ((weights * resid / scale) ** 2).sum() / curvature
-            minima.append(Deviance(float(rho.sum()), float(ratio), end.beta))
+            curvature = max(problem.counted(slope).sum(), LEAST_CURVATURE * design.n)
+            ratio = problem.counted((weights * resid / scale) ** 2).sum() / curvature
+            minima.append(Deviance(float(problem.counted(rho).sum()), float(ratio), beta))
         return min(minima, key=lambda minimum: minimum.total)
 
     def for_other_columns(self) -> "Method":
@@ -172,6 +204,36 @@ class Fit(NamedTuple):
     problem: Problem
     method: Method
     solution: Solution
+
+    @property
+    def copies(self) -> Indices | None:
+        """The row of each observation, if rows have frequency weights."""
+        problem = self.problem
+        if problem.copies is None:
+            return None
+        if problem.design.n * problem.p > MOST_REPEATED:
+            raise ValueError(
+                f"This needs the {problem.design.n:,} observations of the freq_weights one by one, "
+                f"and the limit is {MOST_REPEATED // problem.p:,}."
+            )
+        return np.arange(problem.n).repeat(problem.copies.astype(np.intp))
+
+    def repeated(self) -> "Fit":
+        """The same fit, with a row for each observation."""
+        (problem, method, solution), rows = self, self.copies
+        if rows is None:
+            return self
+
+        def of_copies(values: Any) -> Any:
+            own = values(problem)
+            if not isinstance(own, tuple):
+                return known(own[rows])
+            kind: Any = type(own)
+            return known(kind(*(None if line is None else line[..., rows] for line in own)))
+
+        names = [name for name in ("scores", "scale_scores", "shrink") if getattr(solution, name)]
+        solution = replace(solution, **{name: of_copies(getattr(solution, name)) for name in names})
+        return Fit(problem.rows_at(rows, once=True), method, solution)
 
 
 # Filled in by the package, once its methods are defined.

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -50,8 +51,8 @@ class L1(Method):
     scale_name = "MAD"
     default_cov_type = "sandwich"
     own_cov_types = ("sandwich", "iid", "ker")
-    general_cov_types = ("HC0", "HC1", "cluster", "HAC", "bootstrap")
-    has_deviance = True
+    general_cov_types = ("HC0", "HC1", "cluster", "HAC", "bootstrap", "hac-panel", "hac-groupsum")
+    has_deviance = takes_counts = True
 
     def __post_init__(self) -> None:
         if not 0 < self.quantile < 1:
@@ -73,18 +74,29 @@ class L1(Method):
         return math.exp(-(ndtri(q) ** 2)) / (2 * math.pi * q * (1 - q))
 
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        q, vertex = self.quantile, regression_quantile(problem, self.quantile)
+        q, counts, rows = (
+            self.quantile,
+            problem.counts,
+            problem.with_columns(problem.columns, problem.discrete),
+        )
+        if counts is not None:
+            # The loss is in proportion to the residual, so a count may multiply its row.
+            shares = counts / counts.mean()
+            rows = Rows(
+                problem.columns * shares, problem.y * shares, problem.discrete, problem.resolution
+            )
+        vertex = regression_quantile(rows, q)
         resid = vertex_residuals(problem, vertex.beta, vertex)
-        whole = problem.uncut(resid, vertex.beta)
+        whole = problem.counted(problem.uncut(resid, vertex.beta))
         objective = float(np.abs(whole).sum() + (2 * q - 1) * whole.sum())
         details = Details(unique=vertex.unique)
-        scale = residual_scale(resid, vertex)
+        scale = residual_scale(resid, vertex, problem)
         if scale == 0:
             return replace(
                 exact_solution(problem, vertex.beta), objective=objective, details=details
             )
         psi = np.where(resid > 0, q, (q - 1) * (resid < 0))
-        slope = scale * window_densities(resid, problem.p, q)
+        slope = scale * window_densities(resid, problem, q)
         scores = known(Scores(resid, absolute_weights(resid, scale), psi, slope))
         return Solution(
             vertex.beta, scale, objective, scores, vertex.converged, vertex.pivots, details
@@ -92,24 +104,31 @@ class L1(Method):
 
     def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
         q, ones = self.quantile, problem.ones
-        center = np.quantile(problem.y / ones, q, weights=ones, method="inverted_cdf")
+        center = np.quantile(
+            problem.y / ones, q, weights=problem.counted(ones), method="inverted_cdf"
+        )
         return quantile_rsquared(problem, solution, q, has_constant * center)
 
     def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
         q, solution = self.quantile, self.solve(problem, np.random.default_rng(0))
         resid, _, _, slope = solution.scores(problem)
-        ratio = q * (1 - q) * solution.scale / scale / slope.mean()
-        return Deviance(check_loss(resid, q) / scale, ratio, solution.beta)
+        ratio = q * (1 - q) * solution.scale / scale / np.average(slope, weights=problem.counts)
+        return Deviance(check_loss(problem, resid, q) / scale, ratio, solution.beta)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
         """q (1 - q) A^-1 X'X A^-1, with A = sum(f x x'), where "iid" has one f for all."""
-        q, x, ones = self.quantile, problem.columns, np.ones(problem.n)
-        resid, _, _, slope = solution.scores(problem)
+        q, x, ones = self.quantile, problem.columns, problem.counted(np.ones(problem.n))
+        resid, _, psi, slope = solution.scores(problem)
         spread, root = math.sqrt(q * (1 - q)), inverse_root(x, ones)
         if cov_type == "iid":
             return spread * sparsity(off_basis(resid, problem.p), q) * root.T
         ker = cov_type == "ker"
-        bread = inverse_root(x, solution.scale * kernel_densities(resid, q) if ker else slope)
+        bread = inverse_root(
+            x, solution.scale * kernel_densities(resid, q) if ker else problem.counted(slope)
+        )
+        if problem.sampled:
+            # The design may favour the rows on one side of the fit.
+            ones = ones**2 * np.where(psi == 0, 1.0, (psi / spread) ** 2)
         meat = bread @ weighted_gram(x, ones) @ bread.T
         return spread * solution.scale * bread.T @ matrix_root(meat)
 
@@ -125,9 +144,10 @@ def vertex_residuals(rows: Rows, beta: Array, vertex: Vertex | None) -> Array:
     return resid
 
 
-def residual_scale(resid: Array, vertex: Vertex) -> float:
+def residual_scale(resid: Array, vertex: Vertex, rows: Rows | None = None) -> float:
     """The MAD about zero, off the basis. Zero if most of those rows lie on the plane too."""
-    return median_size(off_basis(resid, len(vertex.basis))) / NORMAL_QUARTILE
+    left: Any = off_basis(resid, len(vertex.basis), rows)
+    return median_size(left) / NORMAL_QUARTILE
 
 
 def absolute_weights(resid: Array, scale: float) -> Array:

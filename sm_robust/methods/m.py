@@ -4,6 +4,7 @@ import math
 import numbers
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,12 @@ from numpy.typing import ArrayLike
 from statsmodels.robust.norms import HuberT, RobustNorm
 from statsmodels.robust.scale import HuberScale
 
-from sm_robust.core.design import ByRow, Rows
+from sm_robust.core.design import ByRow, CountedValues, Rows
 from sm_robust.core.problem import Problem
-from sm_robust.core.solution import Scores, Solution
+from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Method, check_iterations, check_norm, exact_solution, loss_scores
+from sm_robust.methods.panel import compiled_loss, descended, least_squares_start, solution_of
 from sm_robust.norms import efficiency
 from sm_robust.norms.losses import AnyLoss, loss_of, rho_sums
 from sm_robust.scale import BisquareScale
@@ -23,6 +25,7 @@ from sm_robust.scale.rules import FIXED, MAD, AnyRule, ScaleRule, proposal_2_rul
 from sm_robust.scale.scores import m_scale_scores, mad_scores
 from sm_robust.solvers.descent import Descent, Schedule, descend
 from sm_robust.solvers.least_squares import fit_subsets, least_squares
+from sm_robust.solvers.panel import Panel
 
 # With several roots, Newton's method waits until a step is this few standard errors long.
 MOST_STEPS, NEWTON_BELOW = 2000, 1e-4
@@ -128,7 +131,31 @@ class M(Method):
     def _is_fixed(self) -> bool:
         return isinstance(self.scale, numbers.Real) or not self.update_scale
 
+    @property
+    def absorbs(self) -> bool:
+        return self.is_summable and compiled_loss(self.norm) is not None
+
+    def _solve_panel(self, problem: Problem) -> Solution:
+        rows, loss = Panel(problem), compiled_loss(self.norm)
+        assert loss is not None
+        start, given = least_squares_start(rows), self._given_scale(problem)
+        beta = start.beta if self.start_params is None else self._start(problem, False)
+        rule: Any = None if self._is_fixed else partial(self._rule, problem)
+        schedule = Schedule(self.maxiter or MOST_STEPS, self.tol)
+        end = descended(rows, loss, rule, Descent(beta, given or start.scale, 0, True), schedule)
+        solution = solution_of(problem, rows, loss, end)
+        (objective,) = (
+            _objective(problem, solution.scores, loss, end.scale) if end.scale else (0.0,)
+        )
+        return replace(solution, objective=objective, details=Details())
+
+    def _given_scale(self, problem: Problem) -> float:
+        given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale
+        return float(given or 0.0) / problem.y_unit
+
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        if problem.absorbed:
+            return self._solve_panel(problem)
         loss, end = loss_of(self.norm), self._descent(problem)
         if end.scale == 0:
             return exact_solution(problem, end.beta)
@@ -145,13 +172,13 @@ class M(Method):
         return replace(solution, scale_scores=terms)
 
     def _descent(self, problem: Problem) -> Descent:
-        given = self.scale if isinstance(self.scale, numbers.Real) else self.start_scale
+        given = self._given_scale(problem)
         # Huber's equations have one root, so any start and any path will do.
         any_path = type(self.norm) is HuberT and self.maxiter is None
         beta = self._start(problem, any_start=any_path and (self.update_scale or bool(given)))
         rule = self._rule(problem)
         if given:
-            scale = float(given) / problem.y_unit
+            scale = given
         else:
             scale = rescale(rule, problem.design.residuals(beta), 1.0, problem.resolution, self.tol)
         end = Descent(beta, scale, 0, True)
@@ -179,9 +206,9 @@ class M(Method):
             raise ValueError(f"start_params must hold {len(problem.units)} finite numbers.")
         return problem.beta(params)
 
-    def _rule(self, problem: Problem) -> AnyRule:
+    def _rule(self, problem: Problem, df_resid: float = 0.0) -> AnyRule:
         scale: Any = self.scale
-        df_resid = problem.design.n - problem.p
+        df_resid = df_resid or problem.df_resid
         if isinstance(scale, BisquareScale):
             return scale.rule(df_resid)
         if type(scale) is HuberScale:
@@ -195,7 +222,9 @@ class M(Method):
 
 
 def _objective(rows: Rows, scores: ByRow[Scores], loss: AnyLoss, scale: float) -> tuple[float]:
-    return (float(rho_sums(scores(rows).resid, loss, scale)[0]),)
+    resid: Any = scores(rows).resid
+    counted: Any = resid if rows.counts is None else CountedValues(resid, rows.counts)
+    return (float(rho_sums(counted, loss, scale)[0]),)
 
 
 def _collapsed(rows: Rows, end: Descent) -> Descent:

@@ -120,12 +120,20 @@ class MM(Method):
     def adapts(self) -> bool:  # type: ignore[override]
         return self.adapt
 
+    @property
+    def absorbs(self) -> bool:
+        return self.start.absorbs
+
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
-        starts = self.start.minima(problem, rng)
-        if not self.adapt:
-            return self._m_steps(problem, starts)
-        suspects = far_rows.suspicions(problem)
-        solution = self._at_true_scales(problem, starts, suspects.tie_share)
+        suspects = far_rows.suspicions(problem) if self.adapt else far_rows.Suspicions([], 0.0)
+        if problem.absorbed:
+            solution = self.start.solve_panel(problem, self.loss, self.adapt)
+        elif self.adapt:
+            solution = self._at_true_scales(
+                problem, self.start.minima(problem, rng), suspects.tie_share
+            )
+        else:
+            solution = self._m_steps(problem, self.start.minima(problem, rng))
         if not suspects.sides or solution.exact_fit:
             return solution
         for far in far_rows.far_sets(problem, solution, suspects.sides):
@@ -133,8 +141,14 @@ class MM(Method):
             others = problem.subset(near)
             rest = self.solve(others, rng)
             # Rejected codes still swell the scale, which moves the fit where errors are skewed.
-            if far.decides or rest.exact_fit or far_rows.moves_a_slope(others, rest, solution):
-                return self._without(far, near, rest, problem, solution)
+            if far.decides or rest.exact_fit or far_rows.moves_a_slope(others, rest, solution, far):
+                return self._without(
+                    far._replace(decides=True) if problem.absorbed else far,
+                    near,
+                    rest,
+                    problem,
+                    solution,
+                )
         return solution
 
     def _m_steps(self, problem: Problem, starts: list[Descent], widening: float = 0.0) -> Solution:
@@ -234,6 +248,13 @@ class MM(Method):
             return replace(rest, details=details)
         shrink = ByRow(_product, near, rest.shrink)
         ratios = (*(details.rival_ratios or ()), whole.scale / rest.scale)
+        if problem.absorbed:
+            return replace(
+                rest,
+                scores=ByRow(far_rows.near_scores, rest, far.gap),
+                shrink=shrink,
+                details=details,
+            )
         return replace(
             rest, scores=ByRow(far_rows.near_scores, rest, far.gap),
             shrink=shrink, scale_scores=ByRow(_near_scale_scores, near, rest.scale_scores),

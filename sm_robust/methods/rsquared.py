@@ -13,6 +13,7 @@ from sm_robust.norms.tuning import weight_ratio
 def response_moments(rows: Problem, solution: Solution) -> tuple[Array | float, ...]:
     """The rows' weight, their mean of y, and their squares about that mean and about the fit."""
     (resid, weights, *_), ones = solution.scores(rows), rows.ones
+    weights = rows.counted(weights)
     weight = (weights * ones) @ ones
     mean = (weights * ones) @ rows.y / weight if weight else 0.0
     centered = rows.y - mean * ones
@@ -27,11 +28,11 @@ def weighted_rsquared(design: Design, solution: Solution, loss: AnyLoss, centere
     return float(max(total - left, 0.0) / (total + left * (weight_ratio(loss) - 1)))
 
 
-def check_loss(resid: Array, q: float) -> float:
-    return float(resid @ (q - (resid < 0)))
+def check_loss(rows: Problem, resid: Array, q: float) -> float:
+    return float(resid @ rows.counted(q - (resid < 0)))
 
 
 def quantile_rsquared(problem: Problem, solution: Solution, q: float, center: float) -> float:
     """1 less the check loss, as a share of that of the constant `center`."""
-    null = check_loss(problem.y - center * problem.ones, q)
-    return 1 - check_loss(solution.resid(problem), q) / null if null else 1.0
+    null = check_loss(problem, problem.y - center * problem.ones, q)
+    return 1 - check_loss(problem, solution.resid(problem), q) / null if null else 1.0

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from statsmodels.robust.norms import RobustNorm, TukeyBiweight
@@ -13,8 +14,9 @@ from sm_robust.core.rank import matrix_root
 from sm_robust.core.solution import ON_PLANE, Details, ScaleScores, Solution
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Method, check_iterations, check_norm, exact_solution, loss_scores
+from sm_robust.methods.panel import mm_solution
 from sm_robust.norms import efficiency, tuned
-from sm_robust.norms.losses import AnyLoss, Loss, loss_of, rho_sums
+from sm_robust.norms.losses import AnyLoss, Loss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
 from sm_robust.scale.scores import m_scale_scores
@@ -63,7 +65,7 @@ class S(Method):
     own_cov_types = ("lmrob",)
     scale_name = "S-scale"
     refits_up_to = math.inf
-    has_fast_bootstrap = is_summable = True
+    has_fast_bootstrap = is_summable = has_rugged_levels = True
 
     def __post_init__(self) -> None:
         check_norm(self.norm)
@@ -128,7 +130,21 @@ class S(Method):
             return [replace(best, beta=fullest_plane(problem, best.beta))]
         return [best, *finished(rivals, len(rivals))]
 
+    @property
+    def absorbs(self) -> bool:
+        return isinstance(self.loss, Loss)
+
+    def solve_panel(
+        self, problem: Problem, loss: Any, adapt: bool, last_loss: Any = None
+    ) -> Solution:
+        return mm_solution(
+            problem, self._search[1], loss, Schedule(self.maxiter, self.tol), adapt, last_loss
+        )
+
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+        if problem.absorbed:
+            # Its own narrow rho would shrink the scale to the tightest rows of each level.
+            return self.solve_panel(problem, loss_of(TukeyBiweight()), False, self.loss)
         ends = self.minima(problem, rng)
         solution = self.solution(problem, self.loss, ends[0].beta, ends)
         off_plane = np.abs(solution.resid(problem)) > ON_PLANE * problem.resolution
@@ -196,4 +212,4 @@ class S(Method):
 
 
 def _rho_totals(rows: Rows, betas: Array, loss: AnyLoss, scale: float) -> tuple[float, ...]:
-    return tuple(rho_sums(rows.residuals(beta), loss, scale)[0] for beta in betas)
+    return tuple(rows.counted(terms(loss, rows.residuals(beta), scale)[0]).sum() for beta in betas)

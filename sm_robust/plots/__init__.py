@@ -1,5 +1,6 @@
 """Figures. matplotlib is imported when one is drawn, and each function returns its figure."""
 
+from sm_robust.plots.coefficients import coefficients
 from sm_robust.plots.norms import compare_norms
 from sm_robust.plots.regression import (
     diagnostics,
@@ -11,6 +12,7 @@ from sm_robust.plots.regression import (
 )
 
 __all__ = [
+    "coefficients",
     "compare_norms",
     "diagnostics",
     "fitted_lines",

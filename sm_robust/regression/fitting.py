@@ -17,25 +17,31 @@ from sm_robust.adaptation.ties import find_ties
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
 from sm_robust.diagnostics.levels import (
+    absorbed_notes,
     rejection_counts,
     set_aside_note,
     undetermined_levels,
     without_rows,
 )
 from sm_robust.inference.bootstrap import RareLevelError, refitted, unseen_errors
-from sm_robust.inference.vcov import Vcov, root_of
+from sm_robust.inference.vcov import (
+    REFIT_ROWS,
+    REFITS,
+    ROWS_PER_COLUMN,
+    Vcov,
+    first_factor,
+    root_of,
+)
+from sm_robust.inputs.effects import Absorbing
 from sm_robust.inputs.options import check_choice, listed
+from sm_robust.inputs.sample import Sample
 from sm_robust.kernels.arrays import Array
-from sm_robust.methods.base import Fit, Method
+from sm_robust.methods.base import MOST_REPEATED, Fit, Method
 from sm_robust.search.sampling import settled_rng
 from sm_robust.solvers.descent import Descent
 
 # From this share of rejected rows on, the summary says what they have in common.
 MANY_REJECTED = 0.1
-
-# Where no formula holds, the errors come from so many refits to at most so many rows, or to
-# twenty for each coefficient. They are then good to a tenth.
-REFITS, REFIT_ROWS, ROWS_PER_COLUMN = 60, 1_000, 20
 
 
 class Options(NamedTuple):
@@ -76,6 +82,25 @@ def chosen_method(method: str | Method | None, norm: RobustNorm | None) -> Metho
         "M= asks for an M-estimate, so it cannot go with this method. Give the norm to the "
         "method instead, as in method=smr.methods.MM(norm=...)."
     )
+
+
+def absorbing(method: Method) -> Absorbing:
+    """With dummies, `MM(adapt=False)` stays `lmrob`'s estimate."""
+    if not method.absorbs:
+        return "none"
+    return "any" if getattr(method, "adapt", True) else "declared"
+
+
+def weighted_for(method: Method, sample: Sample) -> Sample:
+    """The sample with its weights as the method takes them."""
+    if "sampling_weights" in sample.weights and not method.takes_counts:
+        raise ValueError(
+            f"This {method.name} estimate takes var_weights and freq_weights. For "
+            "sampling_weights use the method 'mm', 's', 'm' or 'l1'."
+        )
+    if "freq_weights" not in sample.weights:
+        return sample
+    return dataclasses.replace(sample, repeats=not method.takes_counts)
 
 
 def fit_options(
@@ -145,6 +170,7 @@ def finish(
         _findings(fit, n_rejected, levels),
         options.method.notes(solution.details) + notes,
     )
+    notes = absorbed_notes(problem, solution) + notes if problem.absorbed else notes
     if n_rejected >= MANY_REJECTED * problem.design.n and not solution.exact_fit:
         tied = far_rows.suspicions(problem).tie_share > max(MANY_REJECTED / 4, 1 / problem.n)
         notes.append(set_aside_note(problem, solution, n_rejected, levels, tied))
@@ -159,12 +185,20 @@ def _covariance(
 ) -> tuple[Vcov, Array, list[str]]:
     """The one that was asked for. A default gives way to refits where it would not hold."""
     (problem, method, solution), vcov = fit, options.vcov
-    may_fail = options.by_default and problem.design.n <= method.refits_up_to
+    if problem.absorbed and options.by_default:
+        vcov = Vcov("cluster", {"groups": first_factor(problem)})
+    elif problem.sampled and options.by_default and method.is_least_squares:
+        vcov = Vcov("design", {})
+    may_fail = (
+        options.by_default and vcov is options.vcov and problem.design.n <= method.refits_up_to
+    )
     if not (may_fail and solution.scale and (wider := find_wider(problem, solution))):
-        return vcov, vcov.root(fit, rng), []
+        notes = ["The standard errors come from refits to resampled clusters."] * vcov.refits(fit)
+        return vcov, vcov.root(fit, rng), notes
     sign, count = f"The residuals are much wider {wider}", max(REFITS, 2 * problem.p)
-    size = min(problem.n, max(REFIT_ROWS, ROWS_PER_COLUMN * problem.p))
-    if problem.whole is None:
+    size = min(problem.design.n, max(REFIT_ROWS, ROWS_PER_COLUMN * problem.p))
+    if problem.whole is None and problem.design.n * problem.p <= MOST_REPEATED:
+        fit = fit.repeated()
         # Like the formula that they stand for, these errors do not go on from the search's seed.
         own = settled_rng()
         with contextlib.suppress(RareLevelError):
@@ -183,8 +217,9 @@ def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Findi
         message = f"The fit did not converge in {solution.iterations} steps.{advice}"
         findings.append(Finding(exceptions.ConvergenceWarning, message))
     if problem.p < len(problem.names):
+        others = "the absorbed effects or earlier ones" if problem.absorbed else "earlier ones"
         message = (
-            f"Aliased columns, which earlier ones determine: {listed(problem.aliased_names)}. They "
+            f"Aliased columns, which {others} determine: {listed(problem.aliased_names)}. They "
             "are left out, with coefficient 0 and standard error NaN."
         )
         findings.append(Finding(exceptions.AliasedColumnsWarning, message))
@@ -222,6 +257,10 @@ def _exact_fit(fit: Fit, off: int) -> str:
         "standard errors are 0, and there are no tests."
     )
     s, start = methods.S(), Descent(solution.beta, 0.0, 0, True)
-    if method.adapts or not find_ties(problem, start, s.loss, s.share(problem.design)):
+    if (
+        method.adapts
+        or problem.absorbed
+        or not find_ties(problem, start, s.loss, s.share(problem.design))
+    ):
         return message
     return f"{message} That comes from ties in the response. Use method='mm', which adapts to them."

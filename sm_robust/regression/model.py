@@ -14,17 +14,25 @@ from statsmodels.robust.norms import RobustNorm
 
 from sm_robust import methods
 from sm_robust.core.problem import Problem, squared
-from sm_robust.inference.vcov import group_codes
+from sm_robust.inference.vcov import Vcov, first_factor, group_codes
 from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.formula import callers_environment, from_formula
 from sm_robust.inputs.options import Seed
-from sm_robust.inputs.sample import Sample, from_arrays
+from sm_robust.inputs.sample import KINDS_OF_WEIGHT, Sample, from_arrays
 from sm_robust.inputs.tables import as_pandas
 from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
 from sm_robust.regression import storage
-from sm_robust.regression.fitting import Options, chosen_method, fit_options
+from sm_robust.regression.fitting import (
+    Options,
+    absorbing,
+    chosen_method,
+    fit_options,
+    weighted_for,
+)
 from sm_robust.regression.results import RLMResults
+
+WEIGHTS = ("var_weights", "freq_weights", "sampling_weights")
 
 
 class RLM(stock.RLM):
@@ -48,6 +56,9 @@ class RLM(stock.RLM):
         weight zero is absent.
     freq_weights
         How many times each row counts. The fit is that of the repeated rows.
+    sampling_weights
+        How many of the population each row stands for. The fit estimates the population's,
+        and its errors are those of the design. For MM, S, M and L1.
     hasconst
         Whether to count a constant in the degrees of freedom. By default, look.
 
@@ -68,12 +79,12 @@ class RLM(stock.RLM):
     def __init__(
         self, endog: Any, exog: Any, M: RobustNorm | None = None, missing: str = "none", *,
         method: str | methods.Method | None = None,
-        var_weights: Any = None, freq_weights: Any = None, hasconst: bool | None = None,
+        var_weights: Any = None, freq_weights: Any = None, sampling_weights: Any = None,
+        hasconst: bool | None = None, weights: None = None,
     ) -> None:  # fmt: skip
+        given = _given_weights(weights, var_weights, freq_weights, sampling_weights)
         chosen = chosen_method(method, M)
-        sample = from_arrays(
-            endog, exog, missing, {"var_weights": var_weights, "freq_weights": freq_weights}
-        )
+        sample = weighted_for(chosen, from_arrays(endog, exog, missing, given))
         labelled = [
             part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)
         ]
@@ -86,10 +97,13 @@ class RLM(stock.RLM):
         cls, formula: str, data: Any, subset: Any = None, drop_cols: Sequence[str] | None = None,
         M: RobustNorm | None = None, missing: str = "drop", *,
         method: str | methods.Method | None = None, var_weights: Any = None,
-        freq_weights: Any = None, hasconst: bool | None = None,
-        eval_env: int | patsy.EvalEnvironment | None = None,
+        freq_weights: Any = None, sampling_weights: Any = None, hasconst: bool | None = None,
+        eval_env: int | patsy.EvalEnvironment | None = None, weights: None = None,
     ) -> "RLM":  # fmt: skip
         """Make the model from a patsy formula and a pandas or Polars frame.
+
+        Fixed effects follow a `|`, as in "y ~ x | firm + year". Those, and any other factor,
+        are absorbed if one has over 40 levels.
 
         Rows with missing values are dropped, and so are levels that have no rows.
         Weights may be a column's name; a series is matched by its index. `subset`,
@@ -97,9 +111,12 @@ class RLM(stock.RLM):
         """
         chosen = chosen_method(method, M)
         eval_env = callers_environment(eval_env)
-        weights = {"var_weights": var_weights, "freq_weights": freq_weights}
+        given = _given_weights(weights, var_weights, freq_weights, sampling_weights)
         data = as_pandas(data)
-        sample, design, index = from_formula(formula, data, eval_env, missing, weights, subset)
+        sample, design, index = from_formula(
+            formula, data, eval_env, missing, given, subset, absorbing(chosen)
+        )
+        sample = weighted_for(chosen, sample)
         if drop_cols is not None and len(drop_cols):
             kept = [j for j, name in enumerate(sample.names) if name not in drop_cols]
             names = [sample.names[j] for j in kept]
@@ -137,18 +154,12 @@ class RLM(stock.RLM):
         self.sample, self.design, self.given_index = sample, design, given_index
         self.method = method
         self.M = self._norm = method.fitted_norm
-        self.var_weights, self.freq_weights = map(
-            sample.weights.get, ("var_weights", "freq_weights")
+        self.var_weights, self.freq_weights, self.sampling_weights = map(
+            sample.weights.get, WEIGHTS
         )
         self.__dict__.update(cov=None, scale_est=None, scale=None, weights=None)
-        self._init_keys = ["method", "var_weights", "freq_weights"]
-        self._data_attr += [
-            "weights",
-            "var_weights",
-            "freq_weights",
-            "data.orig_endog",
-            "data.orig_exog",
-        ]
+        self._init_keys = ["method", *WEIGHTS]
+        self._data_attr += ["weights", *WEIGHTS, "data.orig_endog", "data.orig_exog"]
         if design is not None:
             self.formula = self.data.formula = design.formula
             self.data.frame = design.frame
@@ -159,10 +170,14 @@ class RLM(stock.RLM):
                 terms.get_slice = terms.slice
 
     def _count(self, hasconst: bool | None) -> None:
-        n, rank = self.problem.design.n, self.problem.p
+        n, rank = self.problem.design.n, self.problem.design.n - self.problem.df_resid
         self.data.const_idx = self.problem.constant
         if hasconst is None:
-            hasconst = self.problem.has_ones or self.problem.spans(self.problem.ones)
+            hasconst = (
+                self.sample.absorbs
+                or self.problem.has_ones
+                or self.problem.spans(self.problem.ones)
+            )
         self.k_constant = self.data.k_constant = int(hasconst)
         self.nobs = float(n)
         self.df_resid = float(n - rank)
@@ -230,15 +245,40 @@ class RLM(stock.RLM):
             self._current_method(), self, maxiter, tol, scale_est, cov, update_scale, conv,
             start_params, start_scale, cov_type=cov_type, cov_kwds=cov_kwds, use_t=use_t,
         )  # fmt: skip
-        if "groups" in (kwds := options.vcov.kwds):
+        model, sample = self, weighted_for(options.method, self.sample)
+        if sample.absorbs and not options.method.absorbs:
+            raise ValueError(
+                "These options cannot go with absorbed effects. Give them to the method."
+            )
+        if sample.repeats > self.sample.repeats:
+            model = self.from_sample(sample, self.design, options.method, self.given_index)
+            model.given_data = self.given_data
+        model._code_rows(options.vcov)
+        return model.fit_with(options, rng)
+
+    def _code_rows(self, vcov: Vcov) -> None:
+        """Turn the labels among a covariance's keywords into codes."""
+        kwds = vcov.kwds
+        if "groups" in kwds:
             kwds["groups"] = group_codes(self._labels_by_row(kwds["groups"], "groups"))
-        return self.fit_with(options, rng)
+        if "time" in kwds:
+            kwds["time"] = pd.factorize(self._labels_by_row(kwds["time"], "time")[0], sort=True)[0]
+            if kwds["time"].min() < 0 or kwds["time"].max() == 0:
+                raise ValueError("time must hold at least two periods, and no missing values.")
+        if vcov.name == "hac-panel" and "groups" not in kwds:
+            if self.sample.absorbs:
+                kwds["groups"] = first_factor(self.problem)
+            elif "time" in kwds:
+                # As in statsmodels, a unit begins wherever time goes back.
+                kwds["groups"] = group_codes([(np.diff(kwds["time"], prepend=0) < 0).cumsum()])
+            else:
+                raise ValueError("cov_type 'hac-panel' needs groups or time in cov_kwds.")
 
     def _current_method(self) -> methods.Method:
         """The method, with any `M` that was set since. Data that were set are refused."""
         self.require_rows()
         given = {"endog": self.data.endog, "exog": self.data.exog}
-        given |= {name: self.sample.weights.get(name) for name in ("var_weights", "freq_weights")}
+        given |= {name: self.sample.weights.get(name) for name in WEIGHTS}
         for name in (name for name, own in given.items() if getattr(self, name) is not own):
             raise ValueError(f"The model's {name} cannot be replaced. Make a new model.")
         method = methods.resolve(self.method)
@@ -267,7 +307,7 @@ class RLM(stock.RLM):
     def fit_with(self, options: Options, rng: Seed) -> stock.RLMResultsWrapper:
         generator = np.random.default_rng(rng)
         results = RLMResults(
-            self, options, options.method.solve(self.problem, generator), generator
+            self, options, options.method.estimate(self.problem, generator), generator
         )
         self.cov, self.scale, self.weights = results.cov_type, results.scale, results.precisions
         self.scale_est = options.method.scale_name
@@ -279,6 +319,12 @@ class RLM(stock.RLM):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         storage.restore_model(self, state)
+
+
+def _given_weights(unnamed: Any, *kinds: Any) -> dict[str, Any]:
+    if unnamed is not None:
+        raise TypeError(KINDS_OF_WEIGHT)
+    return dict(zip(WEIGHTS, kinds, strict=True))
 
 
 def _locked(values: Array) -> Array:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ from sm_robust.diagnostics.leverage import regressor_distances
 from sm_robust.diagnostics.modified import Modifier
 from sm_robust.inference import selection
 from sm_robust.inference.bootstrap import Bootstrap, replicate_changes
+from sm_robust.inference.clusters import uses_jackknife
 from sm_robust.inference.hypotheses import TestResult
 from sm_robust.inference.prediction import QuantilePrediction
 from sm_robust.inference.rivals import Rival, in_dispute
@@ -36,7 +38,7 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit
 from sm_robust.methods.boscovich import symmetry_pvalue
 from sm_robust.plots.residuals import plot_residual_array
-from sm_robust.regression import storage
+from sm_robust.regression import effects, storage
 from sm_robust.regression.fitting import Options, finish
 from sm_robust.regression.summary import summary, summary2
 
@@ -63,6 +65,8 @@ class RLMResults(stock.RLMResults):
         The number of rows with weight 0.
     aliased
         The names of the columns that were left out. Their coefficients are 0.
+    n_clusters
+        For clustered errors, the number of clusters; of two ways, the lesser.
     """
 
     # Saved fits name the class, so its name must not depend on this file's.
@@ -79,7 +83,7 @@ class RLMResults(stock.RLMResults):
         self.counts_scale = solution.scale_scores is not None and vcov.kind.counts_scale
         self.converged, self.exact_fit = solution.converged, solution.exact_fit
         self.objective = solution.objective * problem.y_unit**method.objective_power
-        self.aliased = problem.aliased_names
+        self.aliased, self.effect_values = problem.aliased_names, effects.effect_values(self)
         self.fit_history: dict[str, Any] = {
             "iteration": solution.iterations,
             "params": [params],
@@ -87,6 +91,14 @@ class RLMResults(stock.RLMResults):
         }
         self.cov, self.cov_type, self.cov_kwds, self.use_t = vcov.name, vcov.name, vcov.kwds, use_t
         self.cov_root = problem.mapped_root(root)
+        self.n_clusters = (
+            int(vcov.kwds["groups"].max(axis=0).min()) + 1 if vcov.name == "cluster" else None
+        )
+        self.jackknifed = (
+            vcov.name == "cluster"
+            and uses_jackknife(self.fit, vcov.kwds)
+            and not vcov.refits(self.fit)
+        )
         if vcov.df is not None:
             self.df_resid_inference = vcov.df
         self.fit_options = {
@@ -166,7 +178,30 @@ class RLMResults(stock.RLMResults):
     @cached_property
     def sresid(self) -> Array:
         """Residuals over their own scale. In an exact fit they are 0 or infinite."""
-        return ratio(self.resid, self._scales(self.model.exog, self.model.var_weights))
+        return ratio(self.resid, self._own_scales)
+
+    @cached_property
+    def fittedvalues(self) -> Array:
+        self.model.require_rows()
+        return self.model.exog @ self.params + self._offsets(None)
+
+    def _offsets(self, data: Any) -> Array | float:
+        return effects.offsets(self, effects.codes_in(self, data)) if self.sample.absorbs else 0.0
+
+    @property
+    def fixed_effects(self) -> dict[str, pd.Series]:
+        """For each factor after the `|`, or absorbed, its effects by level.
+
+        The first factor's hold the constant, and each later factor's first level is 0.
+        """
+        return effects.labelled(self)
+
+    @property
+    def _own_scales(self) -> Array | float:
+        scales: Any = self._scales(self.model.exog, self.model.var_weights)
+        if (widths := self.details.level_widths) is None:
+            return scales
+        return scales * widths[self.problem.absorbed.codes[0]]  # type: ignore[union-attr]
 
     def _scales(self, exog: Array, weights: Array | None) -> Array | float:
         model, scale = (
@@ -179,15 +214,13 @@ class RLMResults(stock.RLMResults):
     def scales(self) -> Any:
         """Each row's scale: `scale` over the root of its weight, and more where the fit adapted."""
         self.model.require_rows()
-        scales = self._scales(self.model.exog, self.model.var_weights) * np.ones(len(self.resid))
+        scales = self._own_scales * np.ones(len(self.resid))
         return self.model.data.wrap_output(scales, how="rows")
 
     @property
     def precisions(self) -> Array | float:
         """(scale / scales)^2. statsmodels' plots take them from `model.weights`."""
-        model, weights = self.details.scale_model, self.model.var_weights
-        widths = 1.0 if model is None else model.widths(self.model.exog, weights)
-        return (1.0 if weights is None else weights) / widths**2
+        return 1.0 if self.exact_fit else (self.scale / self._own_scales) ** 2
 
     @property
     def ssr(self) -> float:
@@ -206,9 +239,12 @@ class RLMResults(stock.RLMResults):
         """The fitted values of new rows, or of the data."""
         if exog is None:
             self.model.require_rows()
-        return super().predict(
-            None if exog is None else self._new_rows(exog, transform), transform=False
-        )
+        if exog is not None and self.sample.absorbs and not transform:
+            raise ValueError(
+                "With absorbed effects, new rows must be a frame that has their levels."
+            )
+        rows = None if exog is None else self._new_rows(exog, transform)
+        return super().predict(rows, transform=False) + self._offsets(exog)
 
     def _new_rows(self, exog: Any, transform: bool) -> Any:
         exog, names = as_pandas(exog), self.model.exog_names
@@ -268,7 +304,7 @@ class RLMResults(stock.RLMResults):
         scale^2 / `weights`, or wider where the fit found them so. They are not meant to hold
         outliers.
         """
-        model = self.model
+        model, data = self.model, exog
         self._require_errors()
         if exog is None:
             exog = model.problem.exog[model.sample.collapse(np.arange(model.problem.n))]
@@ -286,10 +322,15 @@ class RLMResults(stock.RLMResults):
         with np.errstate(over="ignore"):
             variances = ((exog @ self.cov_root) ** 2).sum(axis=1)
         noise = self._scales(exog, None if weights is None else np.asarray(weights, float)) ** 2
+        if self.sample.absorbs:
+            variances, widths = effects.prediction_variances(
+                self, exog, effects.codes_in(self, data)
+            )
+            noise = noise * widths**2
         kind = PredictionResults if self.method.quantile == 0.5 else QuantilePrediction
         df, law = getattr(self, "df_resid_inference", self.df_resid), "t" if self.use_t else "norm"
         labels = labels if row_labels is None else row_labels
-        return kind(exog @ self.params, variances, noise, df, law, labels)
+        return kind(exog @ self.params + self._offsets(data), variances, noise, df, law, labels)
 
     @property
     def mse_resid(self) -> float:
@@ -314,7 +355,7 @@ class RLMResults(stock.RLMResults):
     def _tests(self) -> outliers.RowTests:
         own, steadiness = self.solution, self.method.steadiness
         return outliers.RowTests.of(
-            self.problem, own.resid, own.shrink, own.scale, steadiness, self.adaptations
+            self.problem, own.tested_resid, own.shrink, own.scale, steadiness, self.adaptations
         )
 
     @cached_property
@@ -323,7 +364,7 @@ class RLMResults(stock.RLMResults):
 
     @cached_property
     def _leverage(self) -> tuple[ByRow[Array], float]:
-        return regressor_distances(self.problem, self._variables)
+        return regressor_distances(self.problem, self._variables, self.solution.weights)
 
     def studentized(self, alpha: float = 0.05) -> tuple[Array, float]:
         """The residuals as `outliers(alpha)` tests them, and the limit of its list."""
@@ -367,6 +408,10 @@ class RLMResults(stock.RLMResults):
 
     def _new_outliers(self, new: Any, alpha: float) -> pd.DataFrame:
         check_alpha(alpha)
+        if self.sample.absorbs:
+            raise ValueError(
+                "With absorbed effects, test new rows by the intervals of get_prediction."
+            )
         y, exog, labels = observed_rows(new, self.model.design, self.model.exog_names)
         problem, beta, model = self.problem, self.solution.beta, self.details.scale_model
         ones = None if problem.var_weights is None else np.ones(len(y))
@@ -497,7 +542,12 @@ class RLMResults(stock.RLMResults):
 
     @property
     def _modifier(self) -> Modifier:
-        return Modifier(self.fit, self.sample.repeat(self.resid), self.model.terms, self.k_constant)
+        resid = self._each_copy.repeat(self.resid)
+        return Modifier(self.fit.repeated(), resid, self.model.terms, self.k_constant)
+
+    @property
+    def _each_copy(self) -> Sample:
+        return replace(self.sample, repeats=True)
 
     def modified_terms(self) -> list[Any]:
         """The terms that `modified_resid` chooses, in the order chosen."""
@@ -514,7 +564,8 @@ class RLMResults(stock.RLMResults):
         `standardized` divides by 1.483 MAD(r) sqrt(1 - h).
         """
         terms = self._named(terms)
-        values = self._labelled(self._modifier.modified(terms, standardized))
+        values = self._each_copy.collapse(self._modifier.modified(terms, standardized))
+        values = self.model.data.wrap_output(values, how="rows")
         if isinstance(values, pd.Series):
             values.attrs["terms"] = terms
         return values
@@ -531,10 +582,28 @@ class RLMResults(stock.RLMResults):
         trends), the fitted values and the case number. A row or a column that would
         repeat another is left out.
         """
-        modifier, once = self._modifier, self.sample.collapse
+        modifier, once = self._modifier, self._each_copy.collapse
         kinds = {k: (once(u), once(f)) for k, (u, f) in modifier.kinds(self._named(terms)).items()}
         regressors = {name: once(x) for name, x in modifier.regressors().items()}
         return plot_residual_array(kinds, regressors, self.sample.labels)
+
+    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The summary's table, with a row for each term."""
+        check_alpha(alpha)
+        lower, upper = self.conf_int(alpha).T if self.method.has_errors else (np.nan, np.nan)
+        columns = {
+            "coef": self.params,
+            "std err": self.bse,
+            "t": self.tvalues,
+            "pvalue": self.pvalues,
+        }
+        return pd.DataFrame(
+            columns | {"lower": lower, "upper": upper}, pd.Index(self.model.exog_names, name="term")
+        )
+
+    def plot_coefficients(self, terms: Sequence[str] | None = None, alpha: float = 0.05) -> Any:
+        """The coefficients with their intervals. `smr.plots.coefficients` draws several fits."""
+        return plots.coefficients({self.method.name: self}, terms, alpha=alpha)
 
     def plot_diagnostics(self, alpha: float = 0.05) -> Any:
         """One figure: the outlier map, residuals against fitted values, a QQ plot, the weights."""

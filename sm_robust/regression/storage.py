@@ -12,8 +12,18 @@ from sm_robust import exceptions, methods, storage
 from sm_robust.core.design import known
 from sm_robust.core.factors import Factor
 from sm_robust.core.scales import End, Level, ScaleModel
-from sm_robust.core.solution import Adaptation, Details, Gap, ScaleScores, Scores, Solution
+from sm_robust.core.solution import (
+    Adaptation,
+    Details,
+    Gap,
+    LevelFit,
+    ScaleScores,
+    Scores,
+    Solution,
+)
+from sm_robust.inference.vcov import BY_ROW
 from sm_robust.inputs.design import FormulaDesign
+from sm_robust.inputs.effects import Effect
 from sm_robust.inputs.sample import Sample
 from sm_robust.methods import Method
 from sm_robust.regression.fitting import Finding
@@ -31,12 +41,14 @@ _MODEL_FACTS = ("k_constant", "nobs", "df_model", "df_resid")
 _RESULT_FACTS = (
     "objective", "converged", "exact_fit", "n_rejected", "aliased", "cov", "cov_type", "cov_kwds",
     "use_t", "cov_params_default", "bse", "normalized_cov_params", "fit_history", "fit_options",
-    "cov_root", "rsquared", "notes", "counts_scale",
+    "cov_root", "rsquared", "notes", "counts_scale", "effect_values", "n_clusters", "jackknifed",
 )  # fmt: skip
 
 
 def pack_sample(sample: Sample) -> dict[str, Any]:
     state = {name: getattr(sample, name) for name in _SAMPLE_FACTS}
+    effects = [(own.name, own.term, pack_index(own.levels), own.codes) for own in sample.effects]
+    state |= {"effects": effects, "absorbs": sample.absorbs, "repeats": sample.repeats}
     return state | {"index": pack_index(sample.index), "factors": [*map(tuple, sample.factors)]}
 
 
@@ -44,7 +56,12 @@ def unpack_sample(state: dict[str, Any]) -> Sample:
     """Format 1 has no factors, so they are guessed as for arrays."""
     factors = tuple(Factor(*factor) for factor in state.get("factors", ()))
     facts = {name: state[name] for name in _SAMPLE_FACTS}
-    return Sample(**facts, index=unpack_index(state["index"]), factors=factors)
+    facts |= {name: state[name] for name in ("absorbs", "repeats") if name in state}
+    effects = tuple(
+        Effect(name, term, unpack_index(levels), codes)
+        for name, term, levels, codes in state.get("effects", ())
+    )
+    return Sample(**facts, index=unpack_index(state["index"]), factors=factors, effects=effects)
 
 
 def pack_findings(findings: list[Finding]) -> list[tuple[str, str]]:
@@ -129,6 +146,7 @@ def restore_results(fit: "RLMResults", state: dict[str, Any]) -> None:
             others = packed.pop("other_params")
             packed["start"] = others.get("S", others.get("raw", others.get("start")))
             packed["rivals"] = [params for name, params in others.items() if "rival" in name]
+    state = {"effect_values": [], "n_clusters": None, "jackknifed": False} | state
     fit._begin(state["model"], state["params"], state["scale"])
     for name in ("weights", "resid", *_RESULT_FACTS):
         setattr(fit, name, state[name])
@@ -151,12 +169,17 @@ def restored_solution(fit: "RLMResults") -> Solution:
     scale_scores = None if start is None else fit.method.scale_scores(problem, start, scale)
     if stored.get("scale_scores"):
         scale_scores = known(ScaleScores(*stored["scale_scores"]))
+    shrink, levels = stored.get("shrink"), None
+    if problem.absorbed:
+        levels = LevelFit.of(
+            problem, np.zeros(0), stored["weights"] * (1.0 if shrink is None else shrink**2)
+        )
     return Solution(
         problem.beta(fit.params), scale, fit.objective / problem.y_unit**fit.method.objective_power,
         known(Scores(resid, stored["weights"], stored["psi"], stored["slope"])),
         fit.converged, fit.fit_history["iteration"], fit.details,
         start, tuple(map(problem.beta, stored["rivals"])),
-        scale_scores, None if stored.get("shrink") is None else known(stored["shrink"]),
+        scale_scores, None if shrink is None else known(shrink), levels,
     )  # fmt: skip
 
 
@@ -164,8 +187,10 @@ def remove_rows(fit: "RLMResults") -> None:
     """Leave the fit and its model with what prediction and the summary need."""
     for name in ("solution", "_tests", "_leverage"):
         fit.__dict__.pop(name, None)
-    fit.__dict__.update(weights=None, resid=None, sresid=None, _stored_solution=None)
-    fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name != "groups"}
+    fit.__dict__.update(
+        weights=None, resid=None, sresid=None, fittedvalues=None, _stored_solution=None
+    )
+    fit.cov_kwds = {name: value for name, value in fit.cov_kwds.items() if name not in BY_ROW}
     fit.details = fit.details._replace(leverage_weights=None)
     by_row = {name: np.empty(0) for name in fit.method.options_by_row()}
     fit.method = fit.model.method = dataclasses.replace(fit.method, **by_row)
@@ -181,11 +206,14 @@ def remove_model_rows(model: "RLM") -> None:
         weights=None,
         var_weights=None,
         freq_weights=None,
+        sampling_weights=None,
         endog=None,
         exog=None,
     )
     model.sample = dataclasses.replace(
-        sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), weights={}, positions=None,
+        sample, y=np.empty(0), exog=np.empty((0, len(sample.names))), positions=None,
+        weights={name: np.empty(0) for name in sample.weights},
+        effects=tuple(effect._replace(codes=np.empty(0, np.intp)) for effect in sample.effects),
         index=None if sample.index is None else pd.RangeIndex(0), factors=(),
     )  # fmt: skip
     # Splines learn from the rows each time that they are loaded.
@@ -237,7 +265,12 @@ def _pack_design(design: FormulaDesign) -> dict[str, Any]:
     levels = {
         code: pack_index(pd.Index(own, tupleize_cols=False)) for code, own in design.levels.items()
     }
-    state = {"formula": design.formula, "transforms": design.transforms, "levels": levels}
+    state = {
+        "formula": design.formula,
+        "transforms": design.transforms,
+        "levels": levels,
+        "absorbed": design.absorbed,
+    }
     return state | storage.pack_frame(design.frame) | storage.pack_namespace(design.namespace)
 
 
@@ -245,4 +278,11 @@ def _unpack_design(packed: dict[str, Any]) -> FormulaDesign:
     frame, namespace = storage.unpack_frame(packed), storage.unpack_namespace(packed)
     # Format 1 has no levels. Its frame shows them.
     levels = {code: unpack_index(own).tolist() for code, own in packed.get("levels", {}).items()}  # type: ignore[union-attr]
-    return FormulaDesign(packed["formula"], frame, namespace, packed["transforms"], levels)
+    return FormulaDesign(
+        packed["formula"],
+        frame,
+        namespace,
+        packed["transforms"],
+        levels,
+        packed.get("absorbed", []),
+    )

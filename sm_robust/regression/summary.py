@@ -20,13 +20,16 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
     method, n = fit.method, int(fit.nobs)
     p = n - int(fit.df_resid)
     efficiency, breakdown = method.efficiency_at(n, p), method.breakdown_point(n, p)
+    if fit.sample.absorbs and breakdown:
+        # The start rests on pairs of rows, which either row spoils.
+        breakdown = 1 - (1 - breakdown) ** 0.5
     left = {
         "Dep. Variable:": str(fit.model.endog_names if yname is None else yname),
         "Model:": "RLM",
         "Method:": method.name + ", adapted" * bool(fit.adaptations),
         "Norm:": method.norm_name,
         "Scale Est.:": fit.fit_options["scale_est"],
-        "Cov Type:": fit.cov_type + " + scale" * fit.counts_scale,
+        "Cov Type:": fit.cov_type + " jackknife" * fit.jackknifed + " + scale" * fit.counts_scale,
         "Converged:": "yes" if fit.converged else "NO",
         "Rows rejected:": f"{fit.n_rejected}",
     }
@@ -40,6 +43,10 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
         "R-squared:": f"{fit.rsquared:.3f}",
         "Adj. R-squared:": f"{fit.rsquared_adj:.3f}",
     }
+    if fit.n_clusters:
+        right["No. Clusters:"] = f"{fit.n_clusters}"
+    if fit.sample.weights:
+        left["Weights:"] = ", ".join(name.removesuffix("_weights") for name in fit.sample.weights)
     return left, right
 
 

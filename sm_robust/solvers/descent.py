@@ -28,6 +28,7 @@ from sm_robust.kernels.compiled import (
 from sm_robust.kernels.products import add_multiple, dot, fill_residuals
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, rescale
+from sm_robust.solvers import counted  # noqa: F401
 from sm_robust.solvers.equations import fill_equations, normal_equations
 
 # Beyond this many rows the interpreter's share is small, and NumPy's median is faster.

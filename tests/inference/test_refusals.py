@@ -24,7 +24,11 @@ FORMULA = "y ~ x + z + g"
             "two clusters",
         ),
         ("mm", lambda _, d: smr.rlm("y ~ x", d, freq_weights="w"), "whole numbers"),
-        ("mm", lambda _, d: smr.rlm("y ~ x", d, freq_weights=np.full(80, 1e9)), "past the limit"),
+        (
+            "mm",
+            lambda _, d: smr.rlm("y ~ x", d, method="lts", freq_weights=np.full(80, 1e9)),
+            "past the limit",
+        ),
         (smr.methods.L1(0.9), lambda fit, _: fit.get_prediction().conf_int(obs=True), "quantile"),
     ],
 )

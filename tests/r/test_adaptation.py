@@ -52,7 +52,7 @@ def test_r_confirms_each_adaptation(kinds, method, weights, cov_type):
     assert any(quantity.startswith("std err") for quantity, _ in report.table.index)
 
 
-@pytest.mark.parametrize("name", ["k401k", "loanapp", "jtrain", "murder", "wage1", "ChickWeight"])
+@pytest.mark.parametrize("name", ["k401k", "loanapp", "jtrain", "mroz", "wage1", "ChickWeight"])
 def test_r_confirms_real_regressions(name):
     fit = smr.rlm(*real_data.regression(name), eval_env=real_data.NAMES).fit()
     assert fit.adaptations
