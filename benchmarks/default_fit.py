@@ -83,15 +83,15 @@ def resampled_coverage(
     """For each slope, how often the interval from resampled rows holds the fit to all rows."""
     y, x, names = real_data.arrays(name)
     rng = np.random.default_rng(1)
-    truth, hits = smr.RLM(y, x, method=method).fit().params, []
+    truth, hits = np.asarray(real_data.fit_rows(name, y, x, slice(None), method).params), []
     for _ in range(samples):
         rows = rng.integers(len(y), size=min(len(y), most or len(y)))
-        fit = smr.RLM(y[rows], x[rows], method=method).fit()
+        fit = real_data.fit_rows(name, y, x, rows, method)
         # A resample without some level has other coefficients.
-        if not fit.aliased:
-            low, high = fit.conf_int().T
+        if not fit.aliased and len(fit.params) == len(truth):
+            low, high = np.transpose(np.asarray(fit.conf_int()))
             hits.append((low <= truth) & (truth <= high))
-    return pd.DataFrame(hits, columns=names, dtype=float).mean().iloc[1:]
+    return pd.DataFrame(hits, columns=names, dtype=float).mean().iloc[real_data.slopes(name)]
 
 
 def coded_misses(name: str, code: float, method: Any = "mm") -> list[bool]:
@@ -111,9 +111,10 @@ def coded_misses(name: str, code: float, method: Any = "mm") -> list[bool]:
         rows = rng.permutation(len(y)) < max(share * len(y), 1)
         coded = table.copy()
         coded[np.ix_(rows, columns)] = code
-        fit = smr.RLM(coded[:, -1], coded[:, :-1], method=method).fit()
-        clean = smr.RLM(y[~rows], x[~rows], method=method).fit()
-        misses.append(bool((np.abs(fit.params - clean.params) > 2 * clean.bse)[1:].any()))
+        fit = real_data.fit_rows(name, coded[:, -1], coded[:, :-1], slice(None), method)
+        clean = real_data.fit_rows(name, y, x, ~rows, method)
+        moved = np.asarray(np.abs(fit.params - clean.params) > 2 * clean.bse)
+        misses.append(bool(moved[real_data.slopes(name)].any()))
     return misses
 
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.levels import add_fitted_sums, count_joins, level_sums, subtract_effects
+from sm_robust.kernels.levels import add_fitted_sums, add_level_sums, count_joins, subtract_effects
 
 # Conjugate gradients end at this share of a line's length, which is below that of an aliased
 # column. Only levels that few rows link need many steps.
@@ -40,13 +39,19 @@ class Absorbed:
     def part(self, f: int) -> slice:
         return slice(self.starts[f], self.starts[f + 1])
 
-    def totals(self, weights: Array | None = None) -> Any:
-        """By level."""
-        return sum(np.bincount(line, weights, self.starts[-1]) for line in self.codes)
+    def sums(self, lines: Array) -> Array:
+        """A row for each level, and a column for each line."""
+        sums = np.zeros((self.starts[-1], len(lines)))
+        for codes in self.codes:
+            add_level_sums(codes, lines, sums)
+        return sums
+
+    def totals(self, weights: Array) -> Array:
+        return self.sums(weights[None])[:, 0]
 
     @cached_property
     def sizes(self) -> Array:
-        return self.totals()
+        return self.totals(np.ones(self.codes.shape[1]))
 
     @cached_property
     def levels(self) -> list[int]:
@@ -83,7 +88,7 @@ class Absorbed:
         first, others, size = self.part(0), slice(self.starts[1], None), self.starts[-1]
         masses = self.totals(weights)[:, None]
         inverse = np.divide(1, masses, out=np.zeros_like(masses), where=masses > 0)
-        sums = sum(level_sums(line, size, pulls) for line in self.codes)
+        sums = self.sums(pulls)
         effects = np.zeros((size, len(pulls)))
         effects[first] = (sums * inverse)[first]
         if len(self.codes) == 1:

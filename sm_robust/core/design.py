@@ -7,16 +7,20 @@ function as dense blocks. So each sum is written once, and serves every kind of 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from sm_robust.core.rank import gram_root, precise_root, qr_factor
 from sm_robust.kernels.arrays import Array, Indices, Mask, take_rows
 from sm_robust.kernels.products import moments, residuals, squared_distances, weighted_gram
 
 Value = TypeVar("Value")
+
+# From so many columns with so few entries, a sparse product is faster than a dense one.
+SPARSE_COLUMNS, SPARSE_SHARE = 120, 0.06
 
 
 class ByRow(Generic[Value]):
@@ -167,6 +171,16 @@ class Rows(Design):
     @property
     def has_dummies(self) -> bool:
         return int(np.count_nonzero(self.discrete)) > 1
+
+    @cached_property
+    def sparse(self) -> csr_array | None:
+        """The columns, if they are many and nearly all 0, as those of a large factor are."""
+        if (
+            self.p < SPARSE_COLUMNS
+            or np.count_nonzero(self.columns) > SPARSE_SHARE * self.columns.size
+        ):
+            return None
+        return csr_array(self.columns)
 
     def counted(self, values: np.ndarray) -> np.ndarray:
         return values if self.counts is None else values * self.counts

@@ -74,9 +74,13 @@ def replicate_changes(
     return changes if problem.absorbed else changes + unseen_errors(fit, count, rng)
 
 
-def _ordered(problem: Problem, units: list[Indices]) -> tuple[Indices, Indices]:
+def _ordered(fit: Fit, units: list[Indices]) -> tuple[Indices, Indices]:
     """The rows in an order of their own, and a line of their clusters for each way."""
-    order = regression_order(problem) if problem.n <= FRAME_ROWS else np.arange(problem.n)
+    problem = fit.problem
+    if problem.absorbed:
+        order = np.argsort(-np.abs(fit.solution.resid(problem)))
+    else:
+        order = regression_order(problem) if problem.n <= FRAME_ROWS else np.arange(problem.n)
     return order, np.array([pd.factorize(codes[order])[0] for codes in units] or [range(problem.n)])
 
 
@@ -99,7 +103,7 @@ def _fast(fit: Fit, count: int, units: list[Indices], rng: np.random.Generator) 
     Rejected rows stay rejected in every resample, however often they are drawn.
     """
     problem, method, solution = fit
-    sandwich, (order, codes) = Sandwich.of(problem.design, solution), _ordered(problem, units)
+    sandwich, (order, codes) = Sandwich.of(problem.design, solution), _ordered(fit, units)
     (_, weights, psi, _), terms = solution.scores(problem), sandwich.scale_terms(problem)
     weights, psi, terms = map(problem.counted, (weights, psi, terms))
     parts = sandwich.whitened(problem), weights, psi, terms
@@ -139,7 +143,7 @@ def refitted(
 ) -> Array:
     """Refits to resamples of the rows. With fewer rows in each, their changes are scaled down."""
     problem, method, solution = fit
-    (order, codes), by_row = _ordered(problem, units), method.options_by_row()
+    (order, codes), by_row = _ordered(fit, units), method.options_by_row()
     share, betas = (size or problem.n) / problem.n, []
     with progress(count, "bootstrap") as bar:
         for tries in itertools.count(1):

@@ -13,9 +13,11 @@ EVEN = 1e-7
 @leaf
 def add_level_sums(codes: Indices, lines: Array, sums: Array) -> None:
     """`sums` has a row for each level, and a column for each line."""
-    for j in range(len(lines)):
-        for i in range(len(codes)):
-            sums[np.uintp(codes[i]), j] += lines[j, i]
+    # Adding to one line's sum row after row would make each addition wait for the last.
+    for i in range(len(codes)):
+        level = np.uintp(codes[i])
+        for j in range(len(lines)):
+            sums[level, j] += lines[j, i]
 
 
 def level_sums(codes: Indices, size: int, lines: Array) -> Array:

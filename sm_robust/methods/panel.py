@@ -30,7 +30,7 @@ from sm_robust.solvers.panel import Panel, Rule
 
 # Once the slopes are within so many standard errors, the effects start again from medians, so
 # that a level with two minima ends in the same one from any start.
-SETTLED = 1.0
+SETTLED = 0.03
 
 # The last step is in standard errors. It is taken, and leaves a twentieth of itself.
 LAST_STEP = 1e3
@@ -120,9 +120,7 @@ def mm_solution(
         adaptations.append(Adaptation("ties", note))
     if last_loss is not None and end.scale > 0:
         loss = last_loss
-        end = panel.descend(
-            loss, None, end.beta, end.scale, schedule._replace(tol=LAST_STEP * schedule.tol)
-        )
+        end = panel.descend(loss, None, end.beta, end.scale, schedule)
     solution = solution_of(problem, panel, loss, end)
     if solution.exact_fit:
         return solution

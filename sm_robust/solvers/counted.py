@@ -5,14 +5,30 @@ from typing import Any
 import numpy as np
 
 from sm_robust.core.design import Counted, CountedValues
+from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.compiled import leaf
 from sm_robust.kernels.products import moments, weighted_gram
 from sm_robust.kernels.select import counted_quantiles, median_size
-from sm_robust.norms.losses import AnyLoss, rho_sums, terms
+from sm_robust.norms.losses import BISQUARE, AnyLoss, Loss, bisquare_terms, rho_sums, terms
 from sm_robust.scale.rules import beyond
 from sm_robust.solvers.equations import normal_equations
 
 
+@leaf
+def _bisquare_sums(resid: Array, counts: Array, reach: float) -> tuple[float, float]:
+    total = moment = 0.0
+    for i in range(len(resid)):
+        t = resid[i] / reach
+        rho, weight, _ = bisquare_terms(t)
+        total += counts[i] * rho
+        moment += counts[i] * weight * (t * t if weight else 0.0)
+    return total, moment
+
+
 def _rho_sums(resid: CountedValues, loss: AnyLoss, scale: float) -> tuple[float, float]:
+    if isinstance(loss, Loss) and loss.family == BISQUARE:
+        total, moment = _bisquare_sums(*resid, loss.a * scale)
+        return loss.a**2 / 6 * total, loss.a**2 * moment
     (rho, weights, _), u = terms(loss, resid.values, scale), resid.values / scale
     return rho @ resid.counts, (weights * u * resid.counts) @ u
 

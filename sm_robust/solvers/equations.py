@@ -41,6 +41,14 @@ def normal_equations(
 ) -> tuple[Any, ...]:
     """The damped Hessian, if it is to be `fresh`, and the sums of x psi(u) and of rho(u)."""
     columns = rows.columns
+    if (x := rows.sparse) is not None:
+        table = terms(loss, resid, scale)
+        total = _blend(resid, scale, damping, table)
+        return (
+            (x.multiply(table[2]) @ x.T).toarray() if fresh else np.empty((0, 0)),
+            x @ table[1],
+            total,
+        )
 
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
         part, p = resid[start:stop], len(columns)

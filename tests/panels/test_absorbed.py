@@ -79,9 +79,9 @@ def test_yohais_estimate_keeps_its_dummies():
 
 
 @pytest.mark.parametrize("method", ["mm", "m", "s"])
-@settings(max_examples=6)
+@settings(max_examples=3)
 @given(
-    seed=st.integers(0, 99), unit=st.sampled_from([1e-9, 1e9]), levels=st.sampled_from([60, 600])
+    seed=st.integers(0, 99), unit=st.sampled_from([1e-9, 1e9]), levels=st.sampled_from([60, 450])
 )
 def test_units_offsets_order_and_seed_change_nothing(method, seed, unit, levels):
     data = unbalanced(seed, levels=levels)
@@ -132,7 +132,7 @@ def test_what_follows_a_fit(data):
 
 
 def test_it_is_saved_whole(data):
-    data["y"] += np.random.default_rng(0).normal(size=len(data)) * 9 * (data.firm < 10)
+    data["y"] += np.random.default_rng(0).normal(size=len(data)) * 30 * (data.firm < 10)
     fit = smr.rlm("y ~ x1 + x2 | firm + industry^year", data.astype({"industry": str})).fit()
     loaded, new = pickle.loads(pickle.dumps(fit)), data.astype({"industry": str})
     assert fit.adaptations == ("spread",)

@@ -21,7 +21,8 @@ def weighted(kind, data):
 @pytest.mark.parametrize("method", ["mm", "m", "s"])
 def test_r_with_dummies_stays_at_our_solution(method, kind):
     data = unbalanced()
-    fit = smr.rlm(FORMULA, data, method=method, **weighted(kind, data)).fit()
+    fit = smr.rlm(FORMULA, data, method=method, **weighted(kind, data))
+    fit = fit.fit(cov_type="HC1" if method == "s" else None)
     assert check(fit).verdict == CONFIRMED, check(fit)
     fit._results.params = fit._results.params * 1.0001
     assert check(fit).verdict == DIFFERS
