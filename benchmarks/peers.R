@@ -42,6 +42,10 @@ peers <- list(
   rq.br = function(x, y) if (nrow(x) <= 20000) l1_peer(x, y, "br") else stop("too slow"),
   rq.fn = function(x, y) l1_peer(x, y, "fn"),
   rq.pfn = function(x, y) l1_peer(x, y, "pfn"),
+  rq.ppro = function(x, y) {
+    quantreg::rq(y ~ x[, -1], tau = 1:9 / 10, method = "ppro")
+    function() NA
+  },
   Qn = function(x, y) value_of(robustbase::Qn(x)),
   Sn = function(x, y) value_of(robustbase::Sn(x)),
   covMcd = function(x, y) {

@@ -9,11 +9,17 @@ from r_reference import checks
 from r_reference.checks.covariance import check_covariance
 from r_reference.checks.derived import check_derived
 from r_reference.checks.panels import check_panel, check_squares
-from r_reference.checks.twins import can_repeat, check_groups, check_partitioned, check_repeated
+from r_reference.checks.twins import (
+    can_repeat,
+    check_groups,
+    check_partitioned,
+    check_process,
+    check_repeated,
+)
 from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference.report import AGREES, BETTER, CONFIRMED, DIFFERS, Report
 from r_reference.session import RError, RUnavailableError, versions
-from sm_robust import RLMResults
+from sm_robust import QuantileProcess, RLMResults
 from sm_robust.covariance import CovarianceResults
 from sm_robust.exceptions import ModelWarning
 from sm_robust.groups import GroupResults
@@ -51,6 +57,8 @@ def _checked(result: Any, data: Any) -> Report:
         return check_estimator(result, data)
     if isinstance(result, CovarianceResults):
         return check_covariance(result)
+    if isinstance(result, QuantileProcess):
+        return check_process(result, check)
     if isinstance(result, GroupResults):
         return check_groups(result, check)
     if not isinstance(result, RLMResults):

@@ -81,6 +81,17 @@ class RegressionCheck:
         """Whether R's functions can take the rows: each counts once, and no factor is absorbed."""
         return self.counts is None and not self.fit.sample.absorbs
 
+    @property
+    def rows(self) -> dict[str, Any]:
+        """What the density at a quantile needs to know of the data."""
+        problem = self.fit.model.problem
+        return {
+            "counts": self.counts, "sampled": self.sampled, "response": problem.endog,
+            "roots": self.roots, "unit": self.y_unit,
+            "factors": {str(k): factor.codes for k, factor in enumerate(problem.factors)},
+            "own": [bool(factor.columns) for factor in problem.factors] or None,
+        }  # fmt: skip
+
     def _standardized(self, table: Array) -> Array:
         centers, spreads = np.median(table, axis=0), median_abs_deviation(table)
         largest = np.abs(table).max(axis=0)
@@ -243,6 +254,11 @@ class RegressionCheck:
 
     def _covariance(self, answer: dict[str, Any]) -> tuple[Array | None, str]:
         cov_type = self.fit.cov_type
+        if (
+            np.isnan(self.fit.cov_root).all()
+            and self.fit.nobs * min(q := self.fit.method.quantile, 1 - q) < 1
+        ):
+            return None, EQUATION
         if cov_type == "lmrob" and self.fit.adaptations:
             cov_type = "HC0"
         if cov_type in answer:
@@ -250,7 +266,7 @@ class RegressionCheck:
                 cov_type, EQUATION
             )
         if "psi" in answer and cov_type not in (*self.fit.method.own_cov_types, "bootstrap"):
-            return self.sandwich(answer, cov_type)["cov"], EQUATION
+            return self.sandwich(answer, cov_type)["cov"] + answer.get("grid", 0.0), EQUATION
         if cov_type != "none" and not self.fit.exact_fit:
             self.report.notes.append("R gave no standard errors to compare.")
         return None, EQUATION

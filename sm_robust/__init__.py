@@ -8,6 +8,8 @@ from sm_robust.comparison import compare_estimators
 from sm_robust.covariance import leverage_weights
 from sm_robust.formula_api import rlm
 from sm_robust.groups import fit_groups
+from sm_robust.quantiles.model import QuantReg, QuantRegResults, quantreg
+from sm_robust.quantiles.process import QuantileProcess
 from sm_robust.regression.model import RLM
 from sm_robust.regression.results import RLMResults
 
@@ -15,6 +17,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "RLM",
+    "QuantReg",
+    "QuantRegResults",
+    "QuantileProcess",
     "RLMResults",
     "compare_estimators",
     "covariance",
@@ -26,6 +31,7 @@ __all__ = [
     "methods",
     "norms",
     "plots",
+    "quantreg",
     "rlm",
     "scale",
 ]

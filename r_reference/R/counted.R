@@ -31,30 +31,6 @@ counted_m_fit <- function(x, y, norm, name, scale, start, counts) {
   c(fit, if (!is.null(name)) list(chi = clipped - weighted.mean(clipped, counts), chi_slope = 2 * fit$u^2 * (abs(fit$u) < 1.345)))
 }
 
-counted_l1_fit <- function(x, y, q, counts, sampled, start) {
-  p <- ncol(x)
-  beta <- if (is.null(start)) coef(quantreg::rq(y ~ x - 1, tau = q, weights = counts)) else start
-  r <- drop(y - x %*% beta)
-  zero <- abs(r) < 1e-9 * mean(abs(r))
-  r[zero] <- 0
-  zeros <- sum(if (sampled) zero else counts * zero)
-  left <- counts * (1 - zero * p / zeros)
-  scale <- counted_quantile(abs(r), left, 0.5) / qnorm(0.75)
-  width <- quantreg::bandwidth.rq(q, sum(left), hs = TRUE)
-  while (width >= min(q, 1 - q)) width <- width / 2
-  reach <- (counted_quantile(r, left, q + width) - counted_quantile(r, left, q - width)) / 2
-  if (reach < 1e-9 * scale) reach <- width * sqrt(2 * pi) * weighted.mean(abs(r), left)
-  inside <- ifelse(zero, 1 - (1 - 2 * width) * p / zeros, abs(r) <= reach * (1 + 1e-9))
-  f <- inside / (2 * reach) * (1 + p * (1 - 2 * width) / (2 * width * sum(counts)))
-  psi <- ifelse(zero, 0, q - (r < 0))
-  bread <- solve(crossprod(x, counts * f * x), tol = 0)
-  squares <- if (sampled) counts^2 * ifelse(zero, q * (1 - q), psi^2) else counts * q * (1 - q)
-  list(
-    coefficients = beta, scale = scale, objective = 2 * sum(counts * r * psi), weights = pmin(1, scale / abs(r)),
-    psi = psi, slope = scale * f, sandwich = bread %*% crossprod(x, squares * x) %*% bread, peer = if (is.null(start)) "coefficients"
-  )
-}
-
 # Reweighting with a dummy for each level, from a fit with the residuals r. The largest factor comes first.
 panel_fit <- function(x, y, levels, roots, shrink, counts, sampled, norm, rule, scale, start, r) {
   norm <- norm_functions(norm)

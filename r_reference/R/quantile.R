@@ -1,8 +1,9 @@
 off_basis <- function(r, count) r[rank(abs(r), ties.method = "first") > count]
 
-sparsity <- function(r, q) {
+sparsity <- function(r, q, narrowing = 1) {
   width <- quantreg::bandwidth.rq(q, length(r), hs = TRUE)
   while (width >= min(q, 1 - q)) width <- width / 2
+  width <- width * narrowing
   slope <- diff(quantile(r, q + c(-width, width), names = FALSE)) / (2 * width)
   list(width = width, slope = if (slope > 1e-9 * mean(abs(r))) slope else sqrt(2 * pi) * mean(abs(r)))
 }
@@ -19,33 +20,51 @@ simplex <- function(x, y, q) {
   list(coefficients = beta, dual = dual)
 }
 
-# quantreg's fit, or `start` if that is another solution, with the three covariances.
-l1_fit <- function(x, y, q, start) {
+# quantreg's fit, or `start` if that is another solution, with the covariances.
+l1_fit <- function(x, y, q, start, rows = NULL) {
+  is_plain <- is.null(rows$counts)
+  rows <- with_counts(rows, nrow(x))
+  counts <- rows$counts
   n <- nrow(x)
   p <- ncol(x)
-  fit <- simplex(x, y, q)
-  beta <- if (is.null(start)) fit$coefficients else start
+  is_rq <- is.null(start) && n <= 20000
+  beta <- if (is_rq) coef(quantreg::rq(y ~ x - 1, tau = q, weights = counts)) else if (is.null(start)) simplex(x * counts, y * counts, q)$coefficients else start
   r <- drop(y - x %*% beta)
-  objective <- 2 * sum(r * (q - (r < 0)))
-  scale <- mad(off_basis(r, p), center = 0, constant = 1 / qnorm(0.75))
-  modifyList(exact_or(y, scale, beta, {
-    window <- sparsity(off_basis(r, p), q)
-    reach <- window$width * window$slope
-    zero <- abs(r) < 1e-9 * scale
-    inside <- ifelse(zero, 1 - (1 - 2 * window$width) * p / sum(zero), abs(r) <= reach * (1 + 1e-9))
-    f <- inside / (2 * reach) * (1 + p * (1 - 2 * window$width) / (2 * window$width * n))
-    bread <- solve(crossprod(x, f * x), tol = 0)
-    object <- quantreg::rq(y ~ x - 1, tau = q, method = if (n <= 20000) "br" else "fn")
-    object$coefficients[] <- beta
-    object$residuals <- r
-    list(
-      coefficients = beta, scale = scale, weights = pmin(1, scale / abs(r)),
-      psi = ifelse(zero, 0, q - (r < 0)), slope = scale * f,
-      sandwich = q * (1 - q) * bread %*% crossprod(x) %*% bread,
-      iid = q * (1 - q) * window$slope^2 * solve(crossprod(x), tol = 0),
-      ker = tryCatch(summary(object, se = "ker", covariance = TRUE)$cov, error = as_warning)
-    )
-  }), list(objective = objective, peer = if (is.null(start) && n <= 20000) "coefficients"))
+  objective <- 2 * sum(counts * r * (q - (r < 0)))
+  zero <- abs(r) < 1e-9 * max(median(abs(r)), 1e-3 * mad(y), 1e-5 * abs(median(y)), 1e-6 * min(mean(abs(r)), max(abs(x %*% beta))))
+  r[zero] <- 0
+  scale <- counted_quantile(abs(r), counts * (1 - zero * p / observations(rows, zero)), 0.5) / qnorm(0.75)
+  if (scale == 0 && 5 * length(unique(rows$response[zero])) <= observations(rows, zero)) scale <- weighted.mean(abs(r), counts)
+  answer <- if (scale == 0) list(coefficients = beta, scale = 0) else {
+    f <- row_densities(r, q, p, rows)
+    psi <- ifelse(zero, 0, q - (r < 0))
+    bread <- solve(crossprod(x, counts * f * x), tol = 0)
+    squares <- if (rows$sampled) counts^2 * ifelse(zero, q * (1 - q), psi^2) else counts * q * (1 - q)
+    grid <- grid_cov(x, r, q, rows)
+    c(if (is_plain) textbook_covs(x, y, q, beta, r), list(
+      coefficients = beta, scale = scale, weights = pmin(1, scale / abs(r)), psi = psi, slope = scale * f,
+      sandwich = bread %*% crossprod(x, squares * x) %*% bread + grid, grid = grid
+    ))
+  }
+  c(answer, list(objective = objective, peer = if (is_rq) "coefficients"))
+}
+
+textbook_covs <- function(x, y, q, beta, r) {
+  object <- quantreg::rq(y ~ x - 1, tau = q, method = if (nrow(x) <= 20000) "br" else "fn")
+  object$coefficients[] <- beta
+  object$residuals <- r
+  list(
+    iid = q * (1 - q) * sparsity(off_basis(r, ncol(x)), q)$slope^2 * solve(crossprod(x), tol = 0),
+    ker = tryCatch(summary(object, se = "ker", covariance = TRUE)$cov, error = as_warning)
+  )
+}
+
+# anova.rq takes the first column for the constant.
+equal_slopes <- function(x, y, q) {
+  z <- x[, -1, drop = FALSE]
+  fits <- lapply(q, function(tau) quantreg::rq(y ~ z, tau = tau))
+  test <- do.call(quantreg::anova.rq, c(fits, se = "ker"))$table
+  list(statistic = test$Tn, pvalue = test$pvalue)
 }
 
 constrained_cov <- function(x, slope_variance, mean_variance) {
@@ -56,7 +75,7 @@ constrained_cov <- function(x, slope_variance, mean_variance) {
 }
 
 # Boscovich's estimate: L1 in the null space of the constraint, by quantreg.
-boscovich_fit <- function(x, y, start) {
+boscovich_fit <- function(x, y, start, rows) {
   n <- nrow(x)
   p <- ncol(x)
   a <- colSums(x)
@@ -93,13 +112,19 @@ boscovich_fit <- function(x, y, start) {
   exact_or(y, max(abs(r)), beta, {
     scale <- mad(off_basis(r, p - 1), center = 0, constant = 1 / qnorm(0.75))
     if (scale < 1e-9 * mean(abs(r))) scale <- mean(abs(r))
-    w <- 2 / sparsity(off_basis(r, p - 1), min(max((1 - mean(signs)) / 2, 1 / n), 1 - 1 / n))$slope
+    below <- min(max((1 - mean(signs)) / 2, 1 / n), 1 - 1 / n)
+    w <- 2 / sparsity(off_basis(r, p - 1), below)$slope
+    peak <- 2 / sparsity(off_basis(r, p - 1), 0.5, 0.5)$slope
+    r[abs(r) < 1e-9 * scale] <- 0
+    f <- row_densities(r, below, p - 1, with_counts(rows, n))
+    bread <- solve(rbind(cbind(crossprod(x, 2 * f * x), a), c(a, 0)), tol = 0)[1:p, , drop = FALSE]
+    scores <- cbind((ifelse(r == 0, ifelse(signs < 0, -1, 1), signs) + multiplier) * x, r * sqrt(n / (n - p)))
     variance <- sum(r^2) / (n - p)
     reach <- sum(a * solve(crossprod(x), a, tol = 0))
     list(
       coefficients = beta, scale = scale, objective = sum(abs(r)), weights = pmin(1, scale / abs(r)),
-      multiplier = multiplier, iid = constrained_cov(x, (1 - multiplier^2) / w^2, variance),
-      symmetry = multiplier * sqrt(reach / (1 - 2 * w * mean(abs(r)) + w^2 * mean(r^2)))
+      sandwich = tcrossprod(bread %*% t(scores)), multiplier = multiplier, iid = constrained_cov(x, (1 - multiplier^2) / w^2, variance),
+      symmetry = multiplier * sqrt(reach / (1 - 2 * peak * mean(abs(r)) + peak^2 * mean(r^2)))
     )
   })
 }

@@ -61,7 +61,11 @@ class Derived:
             if self.comparison.clipped:
                 return
             answer = ask(
-                "quantile_rsquared", q=method.quantile, at_mean=method.name != "L1", **given
+                "quantile_rsquared",
+                q=method.quantile,
+                at_mean=method.name != "L1",
+                scale=self.scale,
+                **given,
             )
         else:
             norm = in_r(
@@ -71,7 +75,9 @@ class Derived:
                 1, self.shrink, where=self.shrink > 0, out=np.full(len(self.shrink), 1e-100)
             )
             scale = self.scale * self.answer.get("widening", 1.0) * widths
-            answer = ask("weighted_rsquared", scale=scale, norm=norm, **given)
+            answer = ask(
+                "weighted_rsquared", scale=scale, norm=norm, tapered=method.is_monotone, **given
+            )
         self.compare("R-squared", fit.rsquared, answer["rsquared"])
         n, p = self.comparison.x.shape
         adjusted = 1 - (1 - answer["rsquared"]) * (n - fit.k_constant) / (n - p)
@@ -154,8 +160,8 @@ class Derived:
                 params = np.zeros(p)
                 params[kept] = (smaller or self._smaller(kept)).params
                 theirs = self._deviance(kept, bread, comparison.for_r(params)[kept])
-            if any("nonunique" in text for text in theirs["warnings"]):
-                # Each L1 solution has its own density.
+            if self.method.name == "L1" and (theirs["warnings"] or fit.model.problem.factors):
+                # Each L1 solution has its own density, and so has each set of factors.
                 theirs.pop("rfpe", None)
             for (call, figure), value in ours.items():
                 if figure in theirs:
@@ -176,5 +182,5 @@ class Derived:
             scale=self.scale, shrink=self.shrink, norm=in_r(method.fitted_norm),
             q=method.quantile if method.name == "L1" else None, kept=kept + 1,
             search=method.name == "MM", start=start, bread=bread,
-            cov=self.comparison.covariance, df=self.df,
+            cov=self.comparison.covariance, df=self.df, rows=self.comparison.rows,
         )  # fmt: skip

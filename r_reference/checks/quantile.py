@@ -17,10 +17,7 @@ VERTEX = 1e-9
 def check_l1(fit: RLMResults) -> RegressionCheck:
     method: Any = fit.method
     comparison = RegressionCheck(fit, "rq")
-    ask = partial(comparison.ask, "l1_fit", q=method.quantile)
-    if comparison.counts is not None:
-        weights = {"counts": comparison.counts, "sampled": comparison.sampled}
-        ask = partial(comparison.ask, "counted_l1_fit", q=method.quantile, **weights)
+    ask = partial(comparison.ask, "l1_fit", q=method.quantile, rows=comparison.rows)
     answer = comparison.searched(lambda start: ask(start=start), fit.params, VERTEX)
     if "ker" in answer and fit.cov_type != "ker" and not comparison.clipped:
         problem = fit.model.problem
@@ -39,7 +36,9 @@ def check_boscovich(fit: RLMResults) -> RegressionCheck:
         return _check_general(fit, method)
     comparison = RegressionCheck(fit, "its equations in R")
     answer = comparison.searched(
-        lambda start: comparison.ask("boscovich_fit", start=start), fit.params, VERTEX
+        lambda start: comparison.ask("boscovich_fit", start=start, rows=comparison.rows),
+        fit.params,
+        VERTEX,
     )
     if "multiplier" in answer:
         comparison.report.compare(

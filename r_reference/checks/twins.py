@@ -8,6 +8,7 @@ import numpy as np
 import patsy
 
 import sm_robust as smr
+from r_reference import session
 from r_reference.report import TOLERANCE, Report
 from sm_robust.groups import GroupResults
 from sm_robust.inference.vcov import Vcov
@@ -37,8 +38,22 @@ def _in_place_of(twin: Report, fit: Any, figures: dict[str, Any], tolerance: flo
     return twin
 
 
+def _gather(report: Report, key: Any, own: Report, figures: dict[str, Any]) -> None:
+    """Add the worst row of each of the figures, and of anything else that fails."""
+    worst = {
+        row["quantity"]: row
+        for row in sorted(own.rows, key=lambda r: (not r["ok"], r["difference"]))
+    }
+    shown = [
+        row for name, row in worst.items() if name.partition(" (")[0] in figures or not row["ok"]
+    ]
+    report.rows += [row | {"term": f"{key}: {row['term']}".strip(": ")} for row in shown]
+    report.by_peer &= own.by_peer or own.better
+    report.better |= own.better
+    report.error = report.error or (own.error and f"{key}: {own.error}")
+
+
 def check_groups(fits: GroupResults, check: Callable[[Any], Report]) -> Report:
-    """Each group's worst row of each quantity."""
     report = Report(f"{len(fits)} groups beside R", by_peer=True)
     for key in fits:
         fit, names = fits[key], fits.columns_of(key)
@@ -49,19 +64,7 @@ def check_groups(fits: GroupResults, check: Callable[[Any], Report]) -> Report:
         )
         figures = {"coefficient": params, "std err": bse, "scale": fits.scale[key]}
         own = _in_place_of(check(fit), fit, figures, TOLERANCE)
-        worst = {
-            row["quantity"]: row
-            for row in sorted(own.rows, key=lambda r: (not r["ok"], r["difference"]))
-        }
-        shown = [
-            row
-            for name, row in worst.items()
-            if name.partition(" (")[0] in figures or not row["ok"]
-        ]
-        report.rows += [row | {"term": f"{key}: {row['term']}".strip(": ")} for row in shown]
-        report.by_peer &= own.by_peer or own.better
-        report.better |= own.better
-        report.error = report.error or (own.error and f"{key}: {own.error}")
+        _gather(report, key, own, figures)
     return report
 
 
@@ -106,3 +109,24 @@ def check_repeated(fit: smr.RLMResults, check: Callable[[Any], Report]) -> Repor
         "R-squared": fit.rsquared,
     }
     return _in_place_of(check(twin), twin, figures, TOLERANCE)
+
+
+def check_process(fits: smr.QuantileProcess, check: Callable[[Any], Report]) -> Report:
+    """Each quantile, and the test of equal slopes with the one covariance that R has too."""
+    report = Report(f"{len(fits)} regression quantiles beside rq", by_peer=True)
+    for q, fit in fits.items():
+        own = check(fit)
+        figures = {"coefficient": fits.params[q].to_numpy(), "std err": fits.bse[q].to_numpy()}
+        _gather(report, f"q = {q:g}", _in_place_of(own, fit, figures, TOLERANCE), figures)
+    model, first = fits.model, fits[fits.q[0]]
+    is_plain = not model.sample.weights and model.data.const_idx == 0 and not first.aliased
+    if (
+        is_plain
+        and len(fits) > 1 < model.exog.shape[1]
+        and all(fit.unique for fit in fits.values())
+    ):
+        ours = model.fit(fits.q, cov_type="ker").test_equal_slopes()
+        theirs = report.heard(session.call("equal_slopes", x=model.exog, y=model.endog, q=fits.q))
+        report.compare("equal slopes: F", ours.statistic, theirs["statistic"], "anova.rq")
+        report.compare("equal slopes: p", ours.pvalue, theirs["pvalue"], "anova.rq", floor=1.0)
+    return report

@@ -95,8 +95,10 @@ class PartitionedResults(RLMResults):
         rng = np.random.default_rng(seed)
         solution = options.method.solve(model.problem, rng)
         if model.problem.whole:
-            sums = curvature_sums, rejection_counts, response_moments
-            partitions.prepare((plain_gram,), *((work, solution) for work in sums))
+            sums = ((work, solution) for work in (curvature_sums, rejection_counts))
+            partitions.prepare(
+                (plain_gram,), *sums, (response_moments, solution, options.method.is_monotone)
+            )
         super().__init__(model, options, solution, rng)
         _ = self.rsquared, self.normalized_cov_params, self._variables
         self.passes = partitions.passes

@@ -10,10 +10,13 @@ import pandas as pd
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
 from sm_robust.core.sandwich import Sandwich
+from sm_robust.core.tolerances import TIED
 from sm_robust.inference import clusters
 from sm_robust.inference.bootstrap import refitted, replicate_changes
 from sm_robust.kernels.arrays import Array, Indices
+from sm_robust.kernels.products import weighted_gram
 from sm_robust.methods.base import Fit, Method
+from sm_robust.scale.density import statsmodels_window
 from sm_robust.search.sampling import settled_rng
 
 Keywords = dict[str, Any]
@@ -21,6 +24,9 @@ Keywords = dict[str, Any]
 # Where no formula holds, the errors come from so many refits to at most so many rows, or to
 # twenty for each coefficient. They are then good to a tenth.
 REFITS, REFIT_ROWS, PANEL_ROWS, ROWS_PER_COLUMN = 60, 1_000, 10_000, 20
+
+# These keep the form that other software gives them, whatever the ties.
+TEXTBOOK = ("iid", "ker", "kernel")
 
 # The keywords that have a value for each row.
 BY_ROW = ("groups", "time")
@@ -102,7 +108,7 @@ class Vcov(NamedTuple):
 
     def root(self, fit: Fit, rng: np.random.Generator) -> Array:
         n, p = fit.problem.design.n, fit.problem.p
-        if not fit.method.has_errors:
+        if not fit.method.has_errors or rows_beyond(fit) < 1:
             return np.full((p, 1), np.nan)
         self._refuse(fit)
         if fit.solution.exact_fit:
@@ -114,6 +120,7 @@ class Vcov(NamedTuple):
                 refitted(fit, max(REFITS, 2 * p), self.units(fit.problem.n), settled_rng(), size)
             )
         root = self.kind.root(fit, self, rng)
+        root = root if self.name in TEXTBOOK else with_grid(fit, root)
         return root * fit.method.error_inflation(n, p) if self.kind.inflated else root
 
     def refits(self, fit: Fit) -> bool:
@@ -123,7 +130,7 @@ class Vcov(NamedTuple):
         )
 
     def _refuse(self, fit: Fit) -> None:
-        is_own = self.name not in KINDS and self.name != fit.method.default_cov_type
+        is_own = self.name in fit.method.own_cov_types and self.name != fit.method.default_cov_type
         causes = {
             "sampling_weights": fit.problem.sampled and (is_own or not self.kind.use_t),
             "absorbed effects": fit.problem.absorbed and is_own,
@@ -147,6 +154,27 @@ def group_codes(groups: list[np.ndarray]) -> Indices:
     if (codes < 0).any() or (codes.max(axis=0) == 0).any():
         raise ValueError("groups must hold at least two clusters, and no missing values.")
     return codes
+
+
+def rows_beyond(fit: Fit) -> float:
+    """How many rows are expected on the emptier side of the fit."""
+    return fit.problem.design.n * min(fit.method.quantile, 1 - fit.method.quantile) * (1 + TIED)
+
+
+def _by_kernel(fit: Fit, vcov: Vcov, _: object) -> Array:
+    """That of statsmodels' `QuantReg`, with one density for all rows."""
+    (problem, method, solution), kwds = fit.repeated(), vcov.kwds
+    resid, q, root = solution.resid(problem), method.quantile, problem.plain_root()
+    choices = kwds.get("kernel", "epa"), kwds.get("bandwidth", "hsheather")
+    density = statsmodels_window(resid, problem.y, q, *choices)[0]
+    squares = np.full(problem.n, q * (1 - q)) if kwds.get("iid") else (q - (resid <= 0)) ** 2
+    return root.T @ matrix_root(weighted_gram(root @ problem.columns, squares)) / density
+
+
+def with_grid(fit: Fit, root: Array) -> Array:
+    """Any columns beyond the first p are what ties add."""
+    grid = fit.method.grid_root(fit.problem, fit.solution)
+    return root if grid is None else np.hstack([root, grid])
 
 
 def first_factor(problem: Problem) -> Indices:
@@ -222,6 +250,7 @@ KINDS = {
         (*WINDOWS, *CORRECTIONS),
         True,
     ),
+    "kernel": Kind(_by_kernel, optional=("kernel", "bandwidth", "iid"), from_scores=False),
     "design": Kind(_by_design),
     "bootstrap": Kind(_bootstrap, optional=("replicates",), from_scores=False),
 }

@@ -77,7 +77,9 @@ def formula_inputs(
 ) -> tuple[pd.DataFrame, dict[str, Any], dict[str, Array]]:
     """All that a fit reads: the formula's columns, its other names, and the weights."""
     data, extras = as_frame(data)
-    used, namespace = formula_names(formula, data.columns, environment.with_outer_namespace(extras))
+    used, namespace = formula_names(
+        formula, data.columns, patsy.EvalEnvironment([extras, environment.namespace])
+    )
     for name, label in given_weights.items():
         if isinstance(label, str) and label not in data:
             raise ValueError(f"{name} names {label!r}, which is no column of the data.")

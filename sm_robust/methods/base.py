@@ -1,6 +1,7 @@
 """What an estimator is, and what it supports."""
 
 import functools
+import math
 from abc import ABC, abstractmethod
 from dataclasses import fields, replace
 from typing import Any, ClassVar, NamedTuple
@@ -18,6 +19,7 @@ from sm_robust.kernels.threads import map_blocks
 from sm_robust.methods.panel import fixed_scale_fit
 from sm_robust.methods.rsquared import weighted_rsquared
 from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
+from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.search.planes import on_plane
 from sm_robust.search.population import in_proportion
@@ -68,6 +70,8 @@ class Method(ABC):
     has_deviance, has_fast_bootstrap = False, False
     # Whether it can reject every row that bears on a column. A search would fit one of them.
     may_lose_columns = False
+    # Whether its errors also need refits where many responses tie.
+    refits_on_ties = False
     # Whether an absorbed level has so many minima that no formula gives the errors.
     has_rugged_levels = False
     # Whether it mends what far rows do to it, or must be told of them.
@@ -105,6 +109,11 @@ class Method(ABC):
     def is_least_squares(self) -> bool:
         """Then its errors keep their textbook forms, so that they equal other software's."""
         return type(self.fitted_norm) is LeastSquares
+
+    @property
+    def is_monotone(self) -> bool:
+        """Whether a gross outlier still pulls, with a force that has a bound."""
+        return math.isinf(largest_rho(loss_of(self.fitted_norm))) and not self.is_least_squares
 
     def estimate(self, problem: Problem, rng: np.random.Generator) -> Solution:
         """`solve`, for a problem that may have counts."""
@@ -161,12 +170,18 @@ class Method(ABC):
         """A square root C of the covariance C C' of `beta`, for one of `own_cov_types`."""
         raise NotImplementedError
 
+    def grid_root(self, problem: Problem, solution: Solution) -> Array | None:
+        """A root of what tied responses add to the covariance, if the fit keeps to their grid."""
+        return None
+
     def scale_scores(self, design: Design, start: Array, scale: float) -> ByRow[ScaleScores] | None:
         """The rows' terms in the equation of a scale that was estimated at `start`."""
         return None
 
     def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
-        return weighted_rsquared(problem.design, solution, loss_of(self.fitted_norm), has_constant)
+        return weighted_rsquared(
+            problem.design, solution, loss_of(self.fitted_norm), has_constant, self.is_monotone
+        )
 
     def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
         """The least sum of rho at a fixed scale that any of the starts leads to."""

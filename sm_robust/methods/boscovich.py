@@ -11,22 +11,23 @@ from statsmodels.robust.norms import LeastSquares, RobustNorm
 
 from sm_robust.core.design import Rows, known
 from sm_robust.core.problem import Problem
-from sm_robust.core.rank import inverse_root, is_well_conditioned
+from sm_robust.core.rank import inverse_root, is_well_conditioned, matrix_root
 from sm_robust.core.solution import Details, Scores, Solution
 from sm_robust.core.tolerances import ALIASED
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.products import moments, residuals
+from sm_robust.kernels.products import moments, residuals, weighted_gram
 from sm_robust.methods.base import Method, check_norm, exact_solution
 from sm_robust.methods.l1 import NOT_UNIQUE, absolute_weights, residual_scale, vertex_residuals
 from sm_robust.methods.rsquared import quantile_rsquared
 from sm_robust.norms import Asymmetric, efficiency
 from sm_robust.norms.losses import loss_of, terms
-from sm_robust.scale.density import off_basis, sparsity
+from sm_robust.scale.density import off_basis, sparsity, window_densities
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.solvers.descent import Schedule, descend
 from sm_robust.solvers.simplex import Vertex, regression_quantile
 
 FARTHEST = 1e12  # A mean with a larger value in it keeps under four digits of the others.
+NARROWING = 0.5  # The share of Hall and Sheather's bandwidth that the test of symmetry takes.
 EXACT = 100  # Residuals within this many times the data's rounding error are an exact fit.
 SLACK = 1e-7  # Eases the constraint by more than the simplex method's shake.
 NORMAL_DIGITS = 6  # Rounding error must not choose the coefficient that is eliminated.
@@ -66,11 +67,11 @@ class Boscovich(Method):
 
     name = "Boscovich"
     scale_name = "MAD"
-    default_cov_type = "iid"
-    own_cov_types = ("iid",)
+    default_cov_type = "sandwich"
+    own_cov_types = ("sandwich", "iid")
     general_cov_types = ("bootstrap",)
     has_influence = False
-    refits_up_to = math.inf
+    refits_up_to, refits_on_ties = math.inf, True
 
     def __post_init__(self) -> None:
         for norm in (self.norm, self.constraint):
@@ -212,7 +213,7 @@ class Boscovich(Method):
 
     def _solution(
         self,
-        rows: Rows,
+        rows: Problem,
         beta: Array,
         resid: Array,
         scale: float,
@@ -233,9 +234,14 @@ class Boscovich(Method):
         # A step of half a scale smooths over the kinks of the constraint's psi.
         up, down = (self._constraint(resid + step * scale, scale)[1].mean() for step in (0.5, -0.5))
         w, m = slope.mean() + multiplier * (up - down), phi_slope.mean()
-        score = np.where(resid < 0, -1.0, 1.0) if vertex else psi
+        score, peak = psi, w
+        if vertex:
+            # A wide window would miss a peak of the density, and the test would reject too often.
+            narrow = 2 * scale / sparsity(off_basis(resid, p - 1), 0.5, NARROWING)
+            score, peak = np.where(resid < 0, -1.0, 1.0), narrow + multiplier * (up - down)
+            slope = 2 * scale * window_densities(resid, rows, below, p - 1)
         # n Var(lambda), if the multiplier's limit is zero.
-        variance = max(float(np.mean((score - w * phi / m) ** 2) / m**2), rows.resolution)
+        variance = max(float(np.mean((score - peak * phi / m) ** 2) / m**2), rows.resolution)
         plain = vertex is not None and self._linear
         spread = 1 - multiplier**2 if plain else (score + multiplier * phi_slope).var()
         details = Details(
@@ -257,13 +263,36 @@ class Boscovich(Method):
         return quantile_rsquared(problem, solution, 0.5, has_constant * mean)
 
     def covariance(self, problem: Problem, solution: Solution, cov_type: str) -> Array:
-        """(H / w^2)(D^-1 - E) + s^2 E, over n, where E picks out the mean."""
+        """The paper's is (H / w^2)(D^-1 - E) + s^2 E, over n, where E picks out the mean."""
+        if cov_type == "sandwich":
+            return self._sandwich(problem, solution)
         root, unit, reach = _constant_fit(problem)
         slopes, mean = np.sqrt([solution.details.slope_variance, solution.details.mean_variance])
         change = mean * math.sqrt(problem.n / reach) - slopes
         return (
             solution.scale * root.T @ (slopes * np.eye(problem.p) + change * np.outer(unit, unit))
         )
+
+    def _sandwich(self, problem: Problem, solution: Solution) -> Array:
+        """Of the fit's equations with their multiplier, and of the constraint."""
+        (resid, _, psi, slope), scale = solution.scores(problem), solution.scale
+        root, (phi, phi_slope) = problem.plain_root(), self._constraint(resid, scale)
+        z, multiplier = root @ problem.columns, solution.details.multiplier or 0.0
+        bend = (
+            self._constraint(resid + scale / 2, scale)[1]
+            - self._constraint(resid - scale / 2, scale)[1]
+        )
+        normal = moments(z, phi_slope)
+        system = np.block(
+            [[weighted_gram(z, slope + multiplier * bend), normal[:, None]], [normal, 0.0]]
+        )
+        # A row that the fit passes through could have had either sign.
+        psi = np.where(resid == 0, np.copysign(1.0, psi), psi) if self.norm is None else psi
+        scores = np.vstack(
+            [z * (psi + multiplier * phi_slope), phi * math.sqrt(problem.n / problem.df_resid)]
+        )
+        bread = scale * root.T @ np.linalg.pinv(system, hermitian=True)[:-1]
+        return bread @ matrix_root(scores @ scores.T)
 
     def notes(self, details: Details) -> list[str]:
         if (z := details.symmetry) is None:

@@ -19,8 +19,19 @@ from sm_robust.methods.base import Deviance, Method, exact_solution
 from sm_robust.methods.rsquared import check_loss, quantile_rsquared
 from sm_robust.norms import Asymmetric
 from sm_robust.norms.losses import NORMAL_QUARTILE
-from sm_robust.scale.density import kernel_densities, off_basis, sparsity, window_densities
+from sm_robust.scale.density import (
+    grid_root,
+    kernel_densities,
+    off_basis,
+    sparsity,
+    window_densities,
+)
 from sm_robust.solvers.simplex import Vertex, regression_quantile
+
+# With so many rows to each response on the fit, it is no exact fit.
+TIED_ROWS = 5
+
+CENTRAL = 0.25  # Beyond the quartiles a quantile is in a tail.
 
 NOT_UNIQUE = "The optimum is not unique. This is one of the vertices that reach it."
 
@@ -34,8 +45,8 @@ class L1(Method):
     other fit is as good. A bad leverage point can carry it away.
 
     The covariances are "sandwich", the default; "iid", which takes the errors to be
-    alike; and "ker", quantreg's sandwich, whose intervals are too wide. All estimate
-    the density at the Hall-Sheather bandwidth.
+    alike; and "ker", quantreg's sandwich, whose intervals are too wide. "kernel" is
+    statsmodels'. `smr.quantreg` fits one quantile or many.
 
     >>> import sm_robust as smr
     >>> stack = smr.datasets.load("stackloss")
@@ -50,13 +61,18 @@ class L1(Method):
     objective_power = 1
     scale_name = "MAD"
     default_cov_type = "sandwich"
-    own_cov_types = ("sandwich", "iid", "ker")
+    own_cov_types = ("sandwich", "iid", "ker", "kernel")
     general_cov_types = ("HC0", "HC1", "cluster", "HAC", "bootstrap", "hac-panel", "hac-groupsum")
     has_deviance = takes_counts = True
 
     def __post_init__(self) -> None:
         if not 0 < self.quantile < 1:
             raise ValueError(f"quantile must lie between 0 and 1; got {self.quantile!r}.")
+
+    @property
+    def refits_up_to(self) -> float:  # type: ignore[override]
+        # Resampled rows cannot show what lies beyond the last few.
+        return Method.refits_up_to if abs(self.quantile - 0.5) <= CENTRAL else 0
 
     @property
     def fitted_norm(self) -> RobustNorm:
@@ -73,7 +89,10 @@ class L1(Method):
         q = self.quantile
         return math.exp(-(ndtri(q) ** 2)) / (2 * math.pi * q * (1 - q))
 
-    def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
+    def solve(
+        self, problem: Problem, rng: np.random.Generator, start: Array | None = None
+    ) -> Solution:
+        """`start` may be the fit of a nearby quantile."""
         q, counts, rows = (
             self.quantile,
             problem.counts,
@@ -85,29 +104,33 @@ class L1(Method):
             rows = Rows(
                 problem.columns * shares, problem.y * shares, problem.discrete, problem.resolution
             )
-        vertex = regression_quantile(rows, q)
+        vertex = regression_quantile(rows, q, start)
         resid = vertex_residuals(problem, vertex.beta, vertex)
         whole = problem.counted(problem.uncut(resid, vertex.beta))
         objective = float(np.abs(whole).sum() + (2 * q - 1) * whole.sum())
         details = Details(unique=vertex.unique)
         scale = residual_scale(resid, vertex, problem)
+        if scale == 0 and _has_ties(problem, resid):
+            scale = float(np.average(np.abs(resid), weights=counts))
         if scale == 0:
             return replace(
                 exact_solution(problem, vertex.beta), objective=objective, details=details
             )
         psi = np.where(resid > 0, q, (q - 1) * (resid < 0))
-        slope = scale * window_densities(resid, problem, q)
+        slope = scale * window_densities(resid, problem, q, problem.p)
         scores = known(Scores(resid, absolute_weights(resid, scale), psi, slope))
         return Solution(
             vertex.beta, scale, objective, scores, vertex.converged, vertex.pivots, details
         )
 
-    def rsquared(self, problem: Problem, solution: Solution, has_constant: bool) -> float:
+    def rsquared(
+        self, problem: Problem, solution: Solution, has_constant: bool, tapered: bool = True
+    ) -> float:
         q, ones = self.quantile, problem.ones
         center = np.quantile(
             problem.y / ones, q, weights=problem.counted(ones), method="inverted_cdf"
         )
-        return quantile_rsquared(problem, solution, q, has_constant * center)
+        return quantile_rsquared(problem, solution, q, has_constant * center, tapered)
 
     def deviance(self, problem: Problem, starts: list[Array], scale: float) -> Deviance:
         q, solution = self.quantile, self.solve(problem, np.random.default_rng(0))
@@ -132,8 +155,16 @@ class L1(Method):
         meat = bread @ weighted_gram(x, ones) @ bread.T
         return spread * solution.scale * bread.T @ matrix_root(meat)
 
+    def grid_root(self, problem: Problem, solution: Solution) -> Array | None:
+        return grid_root(solution.resid(problem), problem, self.quantile)
+
     def notes(self, details: Details) -> list[str]:
         return [] if details.unique else [NOT_UNIQUE]
+
+
+def _has_ties(problem: Problem, resid: Array) -> bool:
+    """Whether the rows on the fit are there because their responses repeat."""
+    return TIED_ROWS * len(np.unique(problem.endog[resid == 0])) <= problem.tally(resid == 0)
 
 
 def vertex_residuals(rows: Rows, beta: Array, vertex: Vertex | None) -> Array:

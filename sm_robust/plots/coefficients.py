@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from sm_robust.inputs.options import check_alpha, listed
 from sm_robust.plots.drawing import GUIDE, legend, literal, name_axes, new_figure
 
 # The share of a term's line that its fits take up, and that line's height in inches.
 SPREAD, LINE = 0.5, 0.4
+
+MOST_PANELS = 30
 
 
 def _table(fit: Any, alpha: float) -> pd.DataFrame:
@@ -49,3 +52,33 @@ def coefficients(
     if len(fits) > 1:
         legend(ax, marks, list(fits))
     return ax.figure
+
+
+def along_quantiles(
+    table: pd.DataFrame, squares: pd.DataFrame, terms: Sequence[Any], alpha: float
+) -> Any:
+    """A panel for each term, from a tidy table by quantile, and least squares with its errors."""
+    if len(terms) > MOST_PANELS:
+        raise ValueError(
+            f"There are {len(terms)} coefficients. Name at most {MOST_PANELS} in terms."
+        )
+    columns = min(len(terms), 3)
+    figure, axes = new_figure(-(-len(terms) // columns), columns, (3.8, 3.0))
+    for ax, term in zip(axes.flat, terms, strict=False):
+        own, (value, error) = table.xs(term, level="term"), squares.loc[term]
+        ax.axhspan(
+            *(value + np.array([-1, 1]) * ndtri(1 - alpha / 2) * error),
+            color=GUIDE,
+            alpha=0.25,
+            linewidth=0,
+        )
+        ax.fill_between(own.index, own["lower"], own["upper"], color="C0", alpha=0.25, linewidth=0)
+        lines = [
+            ax.plot(own.index, own["coef"], "o-", markersize=3)[0],
+            ax.axhline(value, color="black", linestyle="--", linewidth=1),
+        ]
+        name_axes(ax, term, "Quantile", "")
+    legend(axes.flat[0], lines, ["quantiles", "least squares"])
+    for ax in axes.flat[len(terms) :]:
+        ax.remove()
+    return figure

@@ -13,7 +13,7 @@ from statsmodels.robust.scale import HuberScale
 from sm_robust import exceptions, methods
 from sm_robust.adaptation import far_rows
 from sm_robust.adaptation.spread import find_wider
-from sm_robust.adaptation.ties import find_ties
+from sm_robust.adaptation.ties import SHARED, find_ties
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
 from sm_robust.diagnostics.levels import (
@@ -31,12 +31,15 @@ from sm_robust.inference.vcov import (
     Vcov,
     first_factor,
     root_of,
+    rows_beyond,
+    with_grid,
 )
 from sm_robust.inputs.effects import Absorbing
 from sm_robust.inputs.options import check_choice, listed
 from sm_robust.inputs.sample import Sample
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import MOST_REPEATED, Fit, Method
+from sm_robust.scale.density import FEW_BEYOND
 from sm_robust.search.sampling import settled_rng
 from sm_robust.solvers.descent import Descent
 
@@ -171,6 +174,9 @@ def finish(
         options.method.notes(solution.details) + notes,
     )
     notes = absorbed_notes(problem, solution) + notes if problem.absorbed else notes
+    if (beyond := rows_beyond(fit)) < FEW_BEYOND and options.method.quantile != 0.5:
+        errors = "there are no standard errors" if beyond < 1 else "the standard errors are rough"
+        notes.append(f"Only {beyond:.2g} rows are expected beyond this quantile, so {errors}.")
     if n_rejected >= MANY_REJECTED * problem.design.n and not solution.exact_fit:
         tied = far_rows.suspicions(problem).tie_share > max(MANY_REJECTED / 4, 1 / problem.n)
         notes.append(set_aside_note(problem, solution, n_rejected, levels, tied))
@@ -192,10 +198,10 @@ def _covariance(
     may_fail = (
         options.by_default and vcov is options.vcov and problem.design.n <= method.refits_up_to
     )
-    if not (may_fail and solution.scale and (wider := find_wider(problem, solution))):
+    if not (may_fail and solution.scale and (sign := _sign_of_failure(fit))):
         notes = ["The standard errors come from refits to resampled clusters."] * vcov.refits(fit)
         return vcov, vcov.root(fit, rng), notes
-    sign, count = f"The residuals are much wider {wider}", max(REFITS, 2 * problem.p)
+    count = max(REFITS, 2 * problem.p)
     size = min(problem.design.n, max(REFIT_ROWS, ROWS_PER_COLUMN * problem.p))
     if problem.whole is None and problem.design.n * problem.p <= MOST_REPEATED:
         fit = fit.repeated()
@@ -204,9 +210,25 @@ def _covariance(
         with contextlib.suppress(RareLevelError):
             root = root_of(refitted(fit, count, [], own, size) + unseen_errors(fit, count, own))
             note = f"{sign}, so the standard errors come from {count} refits to resampled rows."
-            return Vcov("bootstrap", {"replicates": count}), root, [note]
+            root = _larger(root, vcov.root(fit, rng)) if method.refits_on_ties else root
+            return Vcov("bootstrap", {"replicates": count}), with_grid(fit, root), [note]
     note = f"{sign}, so the standard errors may be far too small. Use method='mm', which adapts."
     return vcov, vcov.root(fit, rng), [note]
+
+
+def _larger(first: Array, second: Array) -> Array:
+    """The root of a covariance that is in each direction the larger of two."""
+    axes, sizes, _ = np.linalg.svd(np.linalg.pinv(first) @ second)
+    return first @ axes * np.maximum(sizes, 1.0)
+
+
+def _sign_of_failure(fit: Fit) -> str | None:
+    if fit.method.refits_on_ties and far_rows.suspicions(fit.problem).tie_share > max(
+        SHARED, 1 / fit.problem.n
+    ):
+        return "Many responses are equal"
+    wider = find_wider(fit.problem, fit.solution)
+    return wider and f"The residuals are much wider {wider}"
 
 
 def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Finding]:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,8 @@ class RLM(stock.RLM):
     # Saved fits name the class, so its name must not depend on this file's.
     __module__ = "sm_robust"
 
+    only_method: str | None = None
+
     # The user's frame, whose other columns may name clusters. It is not saved.
     given_data: Any = None
 
@@ -83,7 +85,7 @@ class RLM(stock.RLM):
         hasconst: bool | None = None, weights: None = None,
     ) -> None:  # fmt: skip
         given = _given_weights(weights, var_weights, freq_weights, sampling_weights)
-        chosen = chosen_method(method, M)
+        chosen = self._chosen(method, M)
         sample = weighted_for(chosen, from_arrays(endog, exog, missing, given))
         labelled = [
             part.index for part in (endog, exog) if isinstance(part, pd.Series | pd.DataFrame)
@@ -99,7 +101,7 @@ class RLM(stock.RLM):
         method: str | methods.Method | None = None, var_weights: Any = None,
         freq_weights: Any = None, sampling_weights: Any = None, hasconst: bool | None = None,
         eval_env: int | patsy.EvalEnvironment | None = None, weights: None = None,
-    ) -> "RLM":  # fmt: skip
+    ) -> Self:  # fmt: skip
         """Make the model from a patsy formula and a pandas or Polars frame.
 
         Fixed effects follow a `|`, as in "y ~ x | firm + year". Those, and any other factor,
@@ -109,7 +111,7 @@ class RLM(stock.RLM):
         Weights may be a column's name; a series is matched by its index. `subset`,
         `drop_cols` and `eval_env` are statsmodels', and the rest are as in `RLM`.
         """
-        chosen = chosen_method(method, M)
+        chosen = cls._chosen(method, M)
         eval_env = callers_environment(eval_env)
         given = _given_weights(weights, var_weights, freq_weights, sampling_weights)
         data = as_pandas(data)
@@ -129,12 +131,18 @@ class RLM(stock.RLM):
     def from_sample(
         cls, sample: Sample, design: FormulaDesign | None, method: methods.Method,
         given_index: pd.Index | None, hasconst: bool | None = None,
-    ) -> "RLM":  # fmt: skip
+    ) -> Self:  # fmt: skip
         """Make the model from data that have been checked."""
         model = cls.__new__(cls)
         model._attach(sample, design, method, given_index)
         model._count(hasconst)
         return model
+
+    @classmethod
+    def _chosen(cls, method: Any, norm: RobustNorm | None) -> methods.Method:
+        if cls.only_method and not (method is None and norm is None):
+            raise TypeError(f"{cls.__name__} takes neither method nor M.")
+        return chosen_method(cls.only_method or method, norm)
 
     def _attach(
         self, sample: Sample, design: FormulaDesign | None, method: methods.Method,

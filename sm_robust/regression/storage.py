@@ -49,7 +49,10 @@ def pack_sample(sample: Sample) -> dict[str, Any]:
     state = {name: getattr(sample, name) for name in _SAMPLE_FACTS}
     effects = [(own.name, own.term, pack_index(own.levels), own.codes) for own in sample.effects]
     state |= {"effects": effects, "absorbs": sample.absorbs, "repeats": sample.repeats}
-    return state | {"index": pack_index(sample.index), "factors": [*map(tuple, sample.factors)]}
+    return state | {
+        "index": pack_index(sample.index),
+        "factors": [(*factor,) for factor in sample.factors],
+    }
 
 
 def unpack_sample(state: dict[str, Any]) -> Sample:

@@ -3,6 +3,7 @@
 import textwrap
 from typing import TYPE_CHECKING
 
+import numpy as np
 from statsmodels.iolib import summary as first_format
 from statsmodels.iolib import summary2 as second_format
 from statsmodels.iolib.table import SimpleTable
@@ -13,7 +14,9 @@ from sm_robust.markup import Summary, Summary2
 if TYPE_CHECKING:
     from sm_robust.regression.results import RLMResults
 
-TITLE = "Robust Linear Model Regression Results"
+
+def _title(fit: "RLMResults") -> str:
+    return f"{'Quantile' if hasattr(fit, 'q') else 'Robust Linear Model'} Regression Results"
 
 
 def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
@@ -43,6 +46,11 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
         "R-squared:": f"{fit.rsquared:.3f}",
         "Adj. R-squared:": f"{fit.rsquared_adj:.3f}",
     }
+    if hasattr(fit, "q"):
+        left = {name: left[name] for name in ("Dep. Variable:", "Cov Type:")}
+        left |= {"Model:": "QuantReg", "Quantile:": f"{method.quantile:g}"}
+        right = {name: right[name] for name in ("No. Observations:", "Df Residuals:", "Df Model:")}
+        right["Pseudo R-squared:"] = f"{fit.rsquared:.3f}"
     if fit.n_clusters:
         right["No. Clusters:"] = f"{fit.n_clusters}"
     if fit.sample.weights:
@@ -60,7 +68,7 @@ def _notes(fit: "RLMResults") -> list[str]:
 
 
 def _has_tests(fit: "RLMResults") -> bool:
-    return fit.method.has_errors and not fit.exact_fit
+    return not (fit.exact_fit or np.isnan(fit.bse).all())
 
 
 def _names(fit: "RLMResults", xname: list[str] | None) -> list[str]:
@@ -72,7 +80,7 @@ def summary(
 ) -> Summary:
     left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
     tables, labels = first_format.Summary(), {"yname": "", "xname": _names(fit, xname)}
-    tables.add_table_2cols(fit, gleft=left, gright=right, title=title or TITLE, **labels)
+    tables.add_table_2cols(fit, gleft=left, gright=right, title=title or _title(fit), **labels)
     if not _has_tests(fit):
         values = [[f"{value:.5g}"] for value in fit.params]
         tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
@@ -93,7 +101,7 @@ def summary2(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
     tables.add_df(params if _has_tests(fit) else params.iloc[:, :1], float_format=float_format)
-    tables.add_title(title or TITLE)
+    tables.add_title(title or _title(fit))
     for note in _notes(fit):
         tables.add_text(note)
     return tables

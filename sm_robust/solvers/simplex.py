@@ -144,10 +144,12 @@ def _pivot(
     return UNFINISHED, most
 
 
-def _smoothed(rows: Rows, q: float, band: int) -> Array:
+def _smoothed(rows: Rows, q: float, band: int, start: Array | None = None) -> Array:
     """A fit whose loss is rounded over the `band` smallest residuals."""
     betas, loss = np.zeros((1, rows.p)), Loss(ASYMMETRIC, 1.0, q)
-    if rows.n > SAMPLED_ROWS:
+    if start is not None:
+        betas[0] = start
+    elif rows.n > SAMPLED_ROWS:
         sample = rows.take(np.arange(0, rows.n, rows.n // START_ROWS))
         betas[0] = _smoothed(sample, q, _band_size(sample))
     else:
@@ -165,7 +167,7 @@ def _band_size(rows: Rows) -> int:
     return min(int(2.5 * math.sqrt(rows.n * rows.p)) + 4 * rows.p, rows.n)
 
 
-def regression_quantile(rows: Rows, q: float) -> Vertex:
+def regression_quantile(rows: Rows, q: float, start: Array | None = None) -> Vertex:
     """The exact solution, reached from a smoothed fit."""
     if rows.p == 0:
         duals = np.where(rows.y < 0, q - 1, q)
@@ -173,7 +175,7 @@ def regression_quantile(rows: Rows, q: float) -> Vertex:
     # A gross outlier's size matters to the start only by swamping its sums.
     limit = GROSS * (1 + median_size(rows.y[:: 1 + rows.n // SIZE_ROWS]))
     tamed = rows.with_columns(rows.columns, rows.discrete, np.clip(rows.y, -limit, limit))
-    beta = _smoothed(tamed, q, _band_size(rows))
+    beta = _smoothed(tamed, q, _band_size(rows), start)
     size = _residual_size(rows, beta)
     while True:
         vertex = _from_start(rows, q, beta, size)

@@ -5,7 +5,6 @@ import pytest
 from benchmarks import paper_studies, regression_quality
 from sm_robust.methods import Boscovich
 from sm_robust.norms import HuberT
-from tests.support import known_miss
 
 pytestmark = [
     pytest.mark.simulation,
@@ -22,11 +21,10 @@ def test_intervals_cover(method, errors):
 def test_symmetry_test():
     rates = {law: paper_studies.symmetry_rejections(law, 2000) for law in paper_studies.LAWS}
     assert rates == pytest.approx(
-        {"normal": 0.05, "t5": 0.05, "uniform": 0.05, "Laplace": 0.068, "exponential": 1}, abs=0.015
+        {"normal": 0.05, "t5": 0.05, "uniform": 0.05, "Laplace": 0.05, "exponential": 1}, abs=0.015
     )
 
 
-@known_miss("it rejects about 8% at a nominal 5%")
 def test_the_symmetry_test_holds_its_level_under_laplace_errors():
     assert paper_studies.symmetry_rejections("Laplace", 2000) < 0.07
 

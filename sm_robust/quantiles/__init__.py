@@ -1,0 +1,1 @@
+"""Quantile regression with statsmodels' interface, for one quantile or many."""
