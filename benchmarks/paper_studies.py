@@ -98,8 +98,8 @@ def trimmed_coverage_table() -> pd.DataFrame:
 def l1_coverage_table() -> pd.DataFrame:
     kinds = {
         "L1, sandwich": ("l1", "sandwich"), "L1, iid": ("l1", "iid"), "L1, ker": ("l1", "ker"),
-        "Boscovich": ("boscovich", "iid"),
-        "Boscovich, Huber": (smr.methods.Boscovich(smr.norms.HuberT()), "iid"),
+        "Boscovich, sandwich": ("boscovich", "sandwich"), "Boscovich, iid": ("boscovich", "iid"),
+        "Boscovich, Huber": (smr.methods.Boscovich(smr.norms.HuberT()), "sandwich"),
     }  # fmt: skip
     rows = {
         errors: {

@@ -10,8 +10,9 @@ from scipy import stats
 
 import sm_robust as smr
 from benchmarks.default_fit import DESIGNS, hard_coverage
-from benchmarks.recipes import design
+from benchmarks.recipes import design, leverage_data
 from benchmarks.tables import by_row, table
+from benchmarks.timing import best_time, ms, r_time
 
 L1 = smr.methods.L1
 

@@ -17,9 +17,11 @@ weighted_rsquared <- function(x, y, beta, scale, norm, ones, constant, tapered) 
 
 check_loss <- function(r, q) sum(r * (q - (r < 0)))
 
+lowest_quantile <- function(y, weights, q) sort(y)[which(cumsum(weights[order(y)]) >= q * sum(weights))[1]]
+
 # The share of a constant's loss that the fit removes. Boscovich's constant is the mean.
 quantile_rsquared <- function(x, y, beta, q, ones, constant, at_mean, scale) {
-  center <- if (!constant) 0 else if (at_mean) sum(y) / sum(ones) else simplex(cbind(ones), y, q)$coefficients
+  center <- if (!constant) 0 else if (at_mean) sum(y) / sum(ones) else lowest_quantile(y / ones, ones + 0 * y, q)
   r <- drop(y - x %*% beta)
   shares <- if (at_mean) 1 else taper(r / scale)
   list(rsquared = 1 - check_loss(shares * r, q) / check_loss(shares * (y - center * ones), q))

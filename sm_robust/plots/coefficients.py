@@ -50,7 +50,7 @@ def coefficients(
     ax.set_ylim(len(terms) - 0.5, -0.5)
     name_axes(ax, "", f"Coefficient, with its {100 * (1 - alpha):g}% interval", "")
     if len(fits) > 1:
-        legend(ax, marks, list(fits))
+        legend(ax, marks, list(fits), loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3)
     return ax.figure
 
 
@@ -69,7 +69,7 @@ def along_quantiles(
         ax.axhspan(
             *(value + np.array([-1, 1]) * ndtri(1 - alpha / 2) * error),
             color=GUIDE,
-            alpha=0.25,
+            alpha=0.12,
             linewidth=0,
         )
         ax.fill_between(own.index, own["lower"], own["upper"], color="C0", alpha=0.25, linewidth=0)

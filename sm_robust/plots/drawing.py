@@ -135,6 +135,6 @@ def cut_off(ax: Any, levels: Sequence[float], name: str, vertical: bool = False)
         draw(level, color=GUIDE, linestyle=dashes, linewidth=1, label=None if k else name)
 
 
-def legend(ax: Any, lines: Sequence[Any], names: Sequence[Any]) -> None:
+def legend(ax: Any, lines: Sequence[Any], names: Sequence[Any], **place: Any) -> None:
     # A name that begins with an underscore would be left out.
-    ax.legend(lines, [f" {literal(name)}" for name in names], frameon=False, fontsize=9)
+    ax.legend(lines, [f" {literal(name)}" for name in names], frameon=False, fontsize=9, **place)

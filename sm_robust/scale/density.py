@@ -211,6 +211,6 @@ def statsmodels_window(
     width = min(y.std(), (high - low) / 1.34) * (ndtri(q + share) - ndtri(q - share))
     if not width > 0:
         raise ValueError(
-            "That kernel's window reaches past the data, or is empty. Leave out kernel and bandwidth."
+            "That kernel's window is empty, or passes the data. Use the default errors."
         )
     return float(stock.kernels[kernel](resid / width).mean() / width), float(width)
