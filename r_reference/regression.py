@@ -44,6 +44,7 @@ BY_ROW = (
     "basis",
     "effect",
     "level_distance",
+    "lengths",
     "levels",
     "linked",
 )

@@ -58,7 +58,7 @@ panel_fit <- function(x, y, levels, roots, shrink, counts, sampled, norm, rule, 
   sizes <- apply(levels, 2, function(level) ave(if (sampled) 1 + 0 * counts else counts, level, FUN = sum))
   list(
     coefficients = beta, scale = scale, objective = if (identical(rule$name, "S-scale") || is.null(rule)) NULL else sum(counts * norm$rho(u)),
-    weights = w, psi = u * w, slope = norm$slope(u) * (shrink > 0), u = u, shrink = shrink, level_distance = distance, levels = levels,
+    weights = w, psi = u * w, slope = norm$slope(u) * (shrink > 0), u = u, shrink = shrink, lengths = roots * shrink, level_distance = distance, levels = levels,
     within = x - dummies %*% ifelse(is.na(centers), 0, centers), linked = apply(sizes > 1, 1, all), absorbed = rank
   )
 }

@@ -14,7 +14,13 @@ sandwich <- function(x, rows, scale, type, kwds) {
   gram <- function(v) crossprod(x, count * v * x)
   # Where the objective is flat, the weights stand in for its curvature.
   root <- solve(chol(gram(w)))
-  spectrum <- eigen(t(root) %*% gram(slope) %*% root, symmetric = TRUE)
+  hessian <- gram(slope)
+  if (!is.null(rows$levels)) {
+    by_level <- function(v) rowsum(count * rows$lengths * v, rows$levels[, 1])
+    curvatures <- drop(pmax(by_level(slope * rows$lengths), 0.2 * by_level(w * rows$lengths)))
+    hessian <- hessian - crossprod(by_level(slope * x) / sqrt(ifelse(curvatures > 0, curvatures, Inf)))
+  }
+  spectrum <- eigen(t(root) %*% hessian %*% root, symmetric = TRUE)
   curvature <- ifelse(spectrum$values > 1e-7 * spectrum$values[1], spectrum$values, 1)
   axes <- root %*% spectrum$vectors
   bread <- scale * axes %*% (t(axes) / curvature)

@@ -16,6 +16,7 @@ from sm_robust.core.rank import gram_root, matrix_root
 from sm_robust.core.solution import Scores, Solution
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.levels import level_sums
 from sm_robust.kernels.leverage import correct_scores
 from sm_robust.kernels.products import (
     block_distances,
@@ -61,6 +62,8 @@ def curvature_sums(rows: Rows, solution: Solution, frame: Array | None = None) -
         count(psi).dot(psi),
         slope.sum(),
     )
+    if solution.levels is not None:
+        sums = sums[0], sums[1] - _taken_by_levels(rows, solution, x), *sums[2:]
     if solution.scale_scores is None:
         return Curvature(*sums)
     chi, chi_slope, basis, effect = solution.scale_scores(rows)
@@ -72,6 +75,22 @@ def curvature_sums(rows: Rows, solution: Solution, frame: Array | None = None) -
     # A row's scale also divides its score, which cancels only if all rows share one.
     by_scale = x @ ((basis if effect is None else effect) * (pull + count(psi))).T
     return Curvature(*sums, by_scale, weighted_gram(basis, chi_slope), basis**2 @ count(chi**2))
+
+
+def _taken_by_levels(rows: Any, solution: Solution, x: Array) -> Array:
+    """The columns are centred by weight, and this completes their centring by psi'."""
+    assert solution.levels is not None
+    slope = solution.scores(rows).slope
+    lengths = rows.ones if solution.shrink is None else rows.ones * solution.shrink(rows)
+    codes, size, pulls = (
+        rows.absorbed.codes[0],
+        rows.absorbed.starts[1],
+        rows.counted(slope * lengths),
+    )
+    least = LEAST_SLOPE * solution.levels.masses[:size]
+    curvatures = np.maximum(level_sums(codes, size, (pulls * lengths)[None])[:, 0], least)
+    sums = level_sums(codes, size, x * pulls)
+    return sums.T / np.where(curvatures > 0, curvatures, np.inf) @ sums
 
 
 def _spent(rows: Any) -> int:
