@@ -11,7 +11,7 @@ grid_step <- function(r, rows, basis) {
     return(0)
   }
   gaps <- diff(c(-Inf, values, Inf))
-  median(pmin(gaps[tied], gaps[tied + 1])) / median(rows$unit / rows$roots)
+  median(pmin(gaps[tied], gaps[tied + 1])) / counted_quantile(rows$unit / rows$roots + 0 * r, rows$counts, 0.5)
 }
 
 row_densities <- function(r, q, basis, rows) {

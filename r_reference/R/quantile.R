@@ -31,7 +31,7 @@ l1_fit <- function(x, y, q, start, rows = NULL) {
   beta <- if (is_rq) coef(quantreg::rq(y ~ x - 1, tau = q, weights = counts)) else if (is.null(start)) simplex(x * counts, y * counts, q)$coefficients else start
   r <- drop(y - x %*% beta)
   objective <- 2 * sum(counts * r * (q - (r < 0)))
-  zero <- abs(r) < 1e-9 * max(median(abs(r)), 1e-3 * mad(y), 1e-5 * abs(median(y)), 1e-6 * min(mean(abs(r)), max(abs(x %*% beta))))
+  zero <- abs(r) <= 1e-9 * max(median(abs(r)), 1e-3 * mad(y), 1e-5 * abs(median(y)), 1e-6 * min(mean(abs(r)), max(abs(x %*% beta))))
   r[zero] <- 0
   scale <- counted_quantile(abs(r), counts * (1 - zero * p / observations(rows, zero)), 0.5) / qnorm(0.75)
   if (scale == 0 && 5 * length(unique(rows$response[zero])) <= observations(rows, zero)) scale <- weighted.mean(abs(r), counts)

@@ -157,7 +157,8 @@ def grid_step(resid: Array, rows: Problem, basis: int) -> float:
     values = np.concatenate([[-np.inf], np.unique(rows.endog), [np.inf]])
     places = values.searchsorted(tied)
     steps = np.minimum(tied - values[places - 1], values[places + 1] - tied)
-    return float(np.median(steps) / np.median(rows.resid_units))
+    units = CountedValues(rows.resid_units * np.ones(rows.n), rows.counted(np.ones(rows.n)))
+    return float(np.median(steps) / quantiles(units, [0.5])[0])
 
 
 def grid_root(resid: Array, rows: Problem, q: float) -> Array:

@@ -35,8 +35,8 @@ def test_least_squares_has_the_same_kind_of_errors(stars, kind):
 def test_rsquared_reduces_to_that_of_least_squares(squares, frame):
     ours, ols = (model.fit() for model in squares)
     assert (ours.rsquared, ours.rsquared_adj) == pytest.approx((ols.rsquared, ols.rsquared_adj))
-    median = smr.rlm(FORMULA, frame, method="l1").fit()
-    assert median.rsquared == pytest.approx(
+    median = smr.quantreg(FORMULA, frame).fit()
+    assert median.prsquared == pytest.approx(
         1 - median.objective / (frame.y - frame.y.median()).abs().sum()
     )
 
