@@ -22,6 +22,7 @@ MODULES = (
     "default_fit_tables",
     "outlier_lists",
     "panels",
+    "glm",
     "quantiles",
     "fitted_factors",
     "univariate_speed",

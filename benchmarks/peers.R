@@ -20,6 +20,11 @@ l1_peer <- function(x, y, method) {
   function() sum(abs(y - x %*% fit$coefficients))
 }
 
+glm_peer <- function(x, y, leverage) {
+  robustbase::glmrob(y ~ x[, -1], family = if (max(y) > 1) poisson else binomial, weights.on.x = leverage)
+  function() NA
+}
+
 # Each peer fits, and returns a function that gives its objective on the scale of ours.
 peers <- list(
   lmrob.fit = function(x, y) {
@@ -46,6 +51,8 @@ peers <- list(
     quantreg::rq(y ~ x[, -1], tau = 1:9 / 10, method = "ppro")
     function() NA
   },
+  glmrob = function(x, y) glm_peer(x, y, "none"),
+  glmrob.covMcd = function(x, y) glm_peer(x, y, "covMcd"),
   Qn = function(x, y) value_of(robustbase::Qn(x)),
   Sn = function(x, y) value_of(robustbase::Sn(x)),
   covMcd = function(x, y) {

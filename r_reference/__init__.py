@@ -8,9 +8,11 @@ from statsmodels.robust.norms import RobustNorm
 from r_reference import checks
 from r_reference.checks.covariance import check_covariance
 from r_reference.checks.derived import check_derived
+from r_reference.checks.generalized import check_glm
 from r_reference.checks.panels import check_panel, check_squares
 from r_reference.checks.twins import (
     can_repeat,
+    check_glm_groups,
     check_groups,
     check_partitioned,
     check_process,
@@ -19,10 +21,10 @@ from r_reference.checks.twins import (
 from r_reference.checks.univariate import check_estimator, check_norm
 from r_reference.report import AGREES, BETTER, CONFIRMED, DIFFERS, Report
 from r_reference.session import RError, RUnavailableError, versions
-from sm_robust import QuantileProcess, RLMResults
+from sm_robust import GLMResults, QuantileProcess, RLMResults
 from sm_robust.covariance import CovarianceResults
 from sm_robust.exceptions import ModelWarning
-from sm_robust.groups import GroupResults
+from sm_robust.groups import GLMGroupResults, GroupResults
 
 __all__ = [
     "AGREES", "BETTER", "CONFIRMED", "DIFFERS", "RUnavailableError", "Report", "check", "versions",
@@ -32,7 +34,7 @@ __all__ = [
 def check(result: Any, data: Any = None) -> Report:
     """Fit again in R, and return our figures beside R's.
 
-    `result` is a regression, grouped or covariance result, a norm, or a function of
+    `result` is a regression, GLM, grouped or covariance result, a norm, or a function of
     `smr.location` or `smr.scale` with the `data` to apply it to.
 
     The report prints as a table. Its `verdict` is one of these, and `ok` is false for the last:
@@ -59,6 +61,10 @@ def _checked(result: Any, data: Any) -> Report:
         return check_covariance(result)
     if isinstance(result, QuantileProcess):
         return check_process(result, check)
+    if isinstance(result, GLMResults):
+        return check_glm(result)
+    if isinstance(result, GLMGroupResults):
+        return check_glm_groups(result, check)
     if isinstance(result, GroupResults):
         return check_groups(result, check)
     if not isinstance(result, RLMResults):

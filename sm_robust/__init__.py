@@ -7,6 +7,9 @@ from sm_robust import covariance, datasets, exceptions, location, methods, norms
 from sm_robust.comparison import compare_estimators
 from sm_robust.covariance import leverage_weights
 from sm_robust.formula_api import rlm
+from sm_robust.generalized.equations import DevianceWeights, Mqle
+from sm_robust.generalized.model import GLM, glm
+from sm_robust.generalized.results import GLMResults
 from sm_robust.groups import fit_groups
 from sm_robust.quantiles.model import QuantReg, QuantRegResults, quantreg
 from sm_robust.quantiles.process import QuantileProcess
@@ -16,7 +19,11 @@ from sm_robust.regression.results import RLMResults
 __version__ = "0.1.0"
 
 __all__ = [
+    "GLM",
     "RLM",
+    "DevianceWeights",
+    "GLMResults",
+    "Mqle",
     "QuantReg",
     "QuantRegResults",
     "QuantileProcess",
@@ -26,6 +33,7 @@ __all__ = [
     "datasets",
     "exceptions",
     "fit_groups",
+    "glm",
     "leverage_weights",
     "location",
     "methods",

@@ -35,3 +35,7 @@ class FarRowsWarning(ModelWarning):
 
 class UndeterminedLevelWarning(ModelWarning):
     """No majority of a factor level's rows agrees on its coefficient."""
+
+
+class SeparationWarning(ModelWarning):
+    """Some coefficients of a generalised linear model have no finite estimate."""

@@ -10,7 +10,7 @@ import patsy
 import sm_robust as smr
 from r_reference import session
 from r_reference.report import TOLERANCE, Report
-from sm_robust.groups import GroupResults
+from sm_robust.groups import GLMGroupResults, GroupResults
 from sm_robust.inference.vcov import Vcov
 from sm_robust.regression.fitting import Options
 
@@ -65,6 +65,13 @@ def check_groups(fits: GroupResults, check: Callable[[Any], Report]) -> Report:
         figures = {"coefficient": params, "std err": bse, "scale": fits.scale[key]}
         own = _in_place_of(check(fit), fit, figures, TOLERANCE)
         _gather(report, key, own, figures)
+    return report
+
+
+def check_glm_groups(fits: GLMGroupResults, check: Callable[[Any], Report]) -> Report:
+    report = Report(f"{len(fits)} groups beside R", by_peer=True)
+    for key, fit in fits.items():
+        _gather(report, key, check(fit), {"coefficient": fit.params})
     return report
 
 

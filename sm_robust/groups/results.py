@@ -116,23 +116,9 @@ class GroupResults(Mapping[Any, Any]):
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
         """A row for each group and each of its terms, with the columns of a summary's table."""
-        check_alpha(alpha)
         df = np.array([[fit.df_resid] for _, fit in self._fits.values()])
         law = stats.t(df) if self._task.options.use_t else stats.norm
-        t = ratio(self.params.to_numpy(), self.bse.to_numpy())
-        t[self.exact_fit.to_numpy()] = np.nan
-        margin = self.bse * law.isf(alpha / 2)
-        columns = {
-            "coef": self.params, "std err": self.bse, "t": t, "pvalue": 2 * law.sf(np.abs(t)),
-            "lower": self.params - margin, "upper": self.params + margin,
-        }  # fmt: skip
-        keys, terms = self.params.index, self.params.columns.rename("term")
-        levels = [keys.get_level_values(k).repeat(len(terms)) for k in range(keys.nlevels)]
-        index = pd.MultiIndex.from_arrays(
-            [*levels, terms.take(np.tile(range(len(terms)), len(keys)))]
-        )
-        table = pd.DataFrame({name: np.ravel(table) for name, table in columns.items()}, index)
-        return table[table["coef"].notna()]
+        return tidy_table(self.params, self.bse, law, alpha, self.exact_fit.to_numpy())
 
     def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
         """Each group's own `outliers()`, on the data's index, after the group's key."""
@@ -186,3 +172,21 @@ class GroupResults(Mapping[Any, Any]):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         GroupResults.__init__(self, *storage.unpacked(state))
+
+
+def tidy_table(
+    params: pd.DataFrame, bse: pd.DataFrame, law: Any, alpha: float, exact: Any = False
+) -> pd.DataFrame:
+    check_alpha(alpha)
+    t = ratio(params.to_numpy(), bse.to_numpy())
+    t[exact] = np.nan
+    margin = bse * law.isf(alpha / 2)
+    columns = {
+        "coef": params, "std err": bse, "t": t, "pvalue": 2 * law.sf(np.abs(t)),
+        "lower": params - margin, "upper": params + margin,
+    }  # fmt: skip
+    keys, terms = params.index, params.columns.rename("term")
+    levels = [keys.get_level_values(k).repeat(len(terms)) for k in range(keys.nlevels)]
+    index = pd.MultiIndex.from_arrays([*levels, terms.take(np.tile(range(len(terms)), len(keys)))])
+    table = pd.DataFrame({name: np.ravel(table) for name, table in columns.items()}, index)
+    return table[table["coef"].notna()]

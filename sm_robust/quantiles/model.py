@@ -16,6 +16,18 @@ from sm_robust.regression.results import RLMResults
 from sm_robust.scale.density import quantiles, statsmodels_window
 from sm_robust.solvers.simplex import SIZE_ROWS
 
+# Those of a linear fit's facts that the summary keeps.
+SHOWN = (
+    "Dep. Variable:",
+    "Model:",
+    "Cov Type:",
+    "Weights:",
+    "No. Observations:",
+    "Df Residuals:",
+    "Df Model:",
+    "No. Clusters:",
+)
+
 
 class QuantRegResults(RLMResults):
     """One regression quantile. It has all of `RLMResults`, and those of statsmodels' besides.
@@ -35,6 +47,15 @@ class QuantRegResults(RLMResults):
 
     # As in statsmodels.
     aic = bic = llf = mse = mse_model = mse_total = centered_tss = uncentered_tss = np.nan
+
+    title = "Quantile Regression Results"
+
+    def facts(self, yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
+        left, right = (
+            {k: v for k, v in side.items() if k in SHOWN} for side in super().facts(yname)
+        )
+        left |= {"Model:": "QuantReg", "Quantile:": f"{self.q:g}"}
+        return left, right | {"Pseudo R-squared:": f"{self.rsquared:.3f}"}
 
     @property
     def q(self) -> float:

@@ -174,6 +174,12 @@ def finish(
         options.method.notes(solution.details) + notes,
     )
     notes = absorbed_notes(problem, solution) + notes if problem.absorbed else notes
+    if (
+        "ties" in solution.details.kinds
+        and problem.endog.min() == 0
+        and not (problem.endog % 1).any()
+    ):
+        notes.append("If the response is binary or a count, smr.glm has a model for it.")
     if (beyond := rows_beyond(fit)) < FEW_BEYOND and options.method.quantile != 0.5:
         errors = "there are no standard errors" if beyond < 1 else "the standard errors are rough"
         notes.append(f"Only {beyond:.2g} rows are expected beyond this quantile, so {errors}.")
@@ -231,12 +237,11 @@ def _sign_of_failure(fit: Fit) -> str | None:
     return wider and f"The residuals are much wider {wider}"
 
 
-def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Finding]:
-    (problem, method, solution), findings = fit, []
-    if not solution.converged:
-        limited = getattr(method, "maxiter", None) != getattr(type(method), "maxiter", None)
-        advice = " Raise maxiter, or leave it at its default." * limited
-        message = f"The fit did not converge in {solution.iterations} steps.{advice}"
+def fit_findings(problem: Problem, converged: bool, steps: int, advice: str) -> list[Finding]:
+    """What any kind of fit must own up to."""
+    findings = []
+    if not converged:
+        message = f"The fit did not converge in {steps} steps.{advice}"
         findings.append(Finding(exceptions.ConvergenceWarning, message))
     if problem.p < len(problem.names):
         others = "the absorbed effects or earlier ones" if problem.absorbed else "earlier ones"
@@ -245,6 +250,14 @@ def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Findi
             "are left out, with coefficient 0 and standard error NaN."
         )
         findings.append(Finding(exceptions.AliasedColumnsWarning, message))
+    return findings
+
+
+def _findings(fit: Fit, n_rejected: int, counts: list[np.ndarray]) -> list[Finding]:
+    problem, method, solution = fit
+    limited = getattr(method, "maxiter", None) != getattr(type(method), "maxiter", None)
+    advice = " Raise maxiter, or leave it at its default." * limited
+    findings = fit_findings(problem, solution.converged, solution.iterations, advice)
     if solution.exact_fit:
         findings.append(Finding(exceptions.ExactFitWarning, _exact_fit(fit, n_rejected)))
     # Only a central fit should run through the middle of each level.

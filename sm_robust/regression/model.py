@@ -19,7 +19,7 @@ from sm_robust.inputs.design import FormulaDesign
 from sm_robust.inputs.formula import callers_environment, from_formula
 from sm_robust.inputs.options import Seed
 from sm_robust.inputs.sample import KINDS_OF_WEIGHT, Sample, from_arrays
-from sm_robust.inputs.tables import as_pandas
+from sm_robust.inputs.tables import as_floats, as_pandas, in_order
 from sm_robust.inputs.terms import Terms
 from sm_robust.kernels.arrays import Array
 from sm_robust.regression import storage
@@ -196,6 +196,17 @@ class RLM(stock.RLM):
         """The data in the standard form that the methods solve."""
         self.require_rows()
         return self.sample.problem()
+
+    def new_rows(self, exog: Any, transform: bool) -> Any:
+        exog, names = as_pandas(exog), self.exog_names
+        if transform and self.design is not None:
+            return self.design.new_rows(exog, names)
+        if self.sample.index is not None:
+            is_row = isinstance(exog, pd.Series) and len(names) > 1
+            exog = in_order(exog.to_frame().T if is_row else exog, names)
+        if isinstance(exog, pd.DataFrame):
+            return pd.DataFrame(as_floats(exog, "exog"), exog.index)
+        return exog
 
     def require_rows(self) -> None:
         if self.exog is None:

@@ -1,6 +1,5 @@
 """The results class: statsmodels' RLMResults, for every method."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -8,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-import patsy
 from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.regression._prediction import PredictionResults
 from statsmodels.robust import robust_linear_model as stock
@@ -32,21 +30,22 @@ from sm_robust.inference.versus_ls import LeastSquaresComparison, compare_ls
 from sm_robust.inputs.new_rows import observed_rows
 from sm_robust.inputs.options import Seed, check_alpha
 from sm_robust.inputs.sample import Sample
-from sm_robust.inputs.tables import as_floats, as_pandas, as_rows, in_order
+from sm_robust.inputs.tables import as_floats, as_rows
 from sm_robust.inputs.underlying import variable_map
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Fit
 from sm_robust.methods.boscovich import symmetry_pvalue
 from sm_robust.plots.residuals import plot_residual_array
 from sm_robust.regression import effects, storage
+from sm_robust.regression.coefficients import Coefficients
 from sm_robust.regression.fitting import Options, finish
-from sm_robust.regression.summary import summary, summary2
+from sm_robust.regression.summary import linear_facts, summary, summary2
 
 if TYPE_CHECKING:
     from sm_robust.regression.model import RLM
 
 
-class RLMResults(stock.RLMResults):
+class RLMResults(Coefficients, stock.RLMResults):
     """A robust fit. It has all of statsmodels' `RLMResults`, and these besides.
 
     Attributes
@@ -106,10 +105,6 @@ class RLMResults(stock.RLMResults):
             "norm": type(method.fitted_norm).__name__, "conv": "coefs",
         }  # fmt: skip
 
-    def warn(self, stacklevel: int) -> None:
-        for category, message in self.findings:
-            warnings.warn(message, category, stacklevel=stacklevel)
-
     def _begin(self, model: "RLM", params: Array, scale: float) -> None:
         # RLMResults' own constructor would compute statsmodels' covariance.
         LikelihoodModelResults.__init__(self, model, params, None, scale)
@@ -117,8 +112,16 @@ class RLMResults(stock.RLMResults):
         self.df_model, self.df_resid, self.nobs = model.df_model, model.df_resid, model.nobs
         self._cache: dict[str, Any] = {}
 
-    # A plain attribute, in place of statsmodels' read-only one.
-    bse: Array = None  # type: ignore[assignment]
+    title = "Robust Linear Model Regression Results"
+    facts = linear_facts
+
+    @property
+    def untestable(self) -> list[Any]:
+        return self.aliased
+
+    @property
+    def has_errors(self) -> bool:
+        return self.method.has_errors
 
     @cached_property
     def solution(self) -> Solution:
@@ -229,12 +232,6 @@ class RLMResults(stock.RLMResults):
             "fit.compare_deviance(smaller), fit.drop1() or fit.wald_test_terms()."
         )
 
-    @cached_property
-    def tvalues(self) -> Array:
-        return ratio(self.params, self.bse * (np.nan if self.exact_fit else 1.0))
-
-    pvalues = LikelihoodModelResults.__dict__["pvalues"]
-
     def predict(self, exog: Any = None, transform: bool = True) -> Any:
         """The fitted values of new rows, or of the data."""
         if exog is None:
@@ -243,48 +240,8 @@ class RLMResults(stock.RLMResults):
             raise ValueError(
                 "With absorbed effects, new rows must be a frame that has their levels."
             )
-        rows = None if exog is None else self._new_rows(exog, transform)
+        rows = None if exog is None else self.model.new_rows(exog, transform)
         return super().predict(rows, transform=False) + self._offsets(exog)
-
-    def _new_rows(self, exog: Any, transform: bool) -> Any:
-        exog, names = as_pandas(exog), self.model.exog_names
-        if transform and self.model.design is not None:
-            return self.model.design.new_rows(exog, names)
-        if self.model.sample.index is not None:
-            is_row = isinstance(exog, pd.Series) and len(names) > 1
-            exog = in_order(exog.to_frame().T if is_row else exog, names)
-        if isinstance(exog, pd.DataFrame):
-            return pd.DataFrame(as_floats(exog, "exog"), exog.index)
-        return exog
-
-    def t_test(self, r_matrix: Any, cov_p: Array | None = None, use_t: bool | None = None) -> Any:
-        """statsmodels' t test. It is NaN for an aliased column, and in an exact fit."""
-        constraint = self._constraint(r_matrix)
-        test = super().t_test((constraint.coefs, constraint.constants), cov_p, use_t=use_t)
-        aliased = [name in self.aliased for name in self.model.exog_names]
-        untestable = constraint.coefs[:, aliased].any(axis=1) | self.exact_fit
-        for name in ("sd", "tvalue", "statistic", "pvalue") if untestable.any() else ():
-            values = getattr(test, name)
-            setattr(test, name, np.where(untestable.reshape(np.shape(values)), np.nan, values))
-        return test
-
-    def _constraint(self, r_matrix: Any) -> patsy.LinearConstraint:
-        names = [str(name) for name in self.model.data.cov_names]
-        return patsy.DesignInfo(names).linear_constraint(r_matrix)
-
-    def wald_test(
-        self, r_matrix: Any, cov_p: Array | None = None, invcov: Array | None = None,
-        use_f: bool | None = None, df_constraints: int | None = None, scalar: bool = True,
-    ) -> Any:  # fmt: skip
-        """statsmodels' Wald test, with the same answer in any units."""
-        if invcov is None:
-            # statsmodels would take constraints of very unequal sizes for dependent ones.
-            constraint = self._constraint(r_matrix)
-            covariance = self.cov_params(r_matrix=constraint.coefs, cov_p=cov_p)
-            sizes = np.sqrt(np.abs(np.diag(covariance)))[:, None]
-            sizes[sizes == 0] = 1.0
-            r_matrix = (constraint.coefs / sizes, constraint.constants / sizes)
-        return super().wald_test(r_matrix, cov_p, invcov, use_f, df_constraints, scalar)
 
     def cov_params(self, *args: Any, **kwargs: Any) -> Array:
         """The covariance of the coefficients, or of linear functions of them."""
@@ -311,7 +268,7 @@ class RLMResults(stock.RLMResults):
             labels = model.sample.labels
             weights = model.var_weights if weights is None else weights
         else:
-            exog = self._new_rows(exog, transform)
+            exog = self.model.new_rows(exog, transform)
             labels = exog.index if isinstance(exog, pd.DataFrame) else None
             exog = as_rows(as_floats(exog, "exog"), len(self.params))
         if exog.shape[1] != len(self.params):
@@ -586,24 +543,6 @@ class RLMResults(stock.RLMResults):
         kinds = {k: (once(u), once(f)) for k, (u, f) in modifier.kinds(self._named(terms)).items()}
         regressors = {name: once(x) for name, x in modifier.regressors().items()}
         return plot_residual_array(kinds, regressors, self.sample.labels)
-
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The summary's table, with a row for each term."""
-        check_alpha(alpha)
-        lower, upper = self.conf_int(alpha).T if self.method.has_errors else (np.nan, np.nan)
-        columns = {
-            "coef": self.params,
-            "std err": self.bse,
-            "t": self.tvalues,
-            "pvalue": self.pvalues,
-        }
-        return pd.DataFrame(
-            columns | {"lower": lower, "upper": upper}, pd.Index(self.model.exog_names, name="term")
-        )
-
-    def plot_coefficients(self, terms: Sequence[str] | None = None, alpha: float = 0.05) -> Any:
-        """The coefficients with their intervals. `smr.plots.coefficients` draws several fits."""
-        return plots.coefficients({self.method.name: self}, terms, alpha=alpha)
 
     def plot_diagnostics(self, alpha: float = 0.05) -> Any:
         """One figure: the outlier map, residuals against fitted values, a QQ plot, the weights."""

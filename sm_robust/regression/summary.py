@@ -1,7 +1,7 @@
 """The tables that describe a fit."""
 
 import textwrap
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from statsmodels.iolib import summary as first_format
@@ -15,11 +15,7 @@ if TYPE_CHECKING:
     from sm_robust.regression.results import RLMResults
 
 
-def _title(fit: "RLMResults") -> str:
-    return f"{'Quantile' if hasattr(fit, 'q') else 'Robust Linear Model'} Regression Results"
-
-
-def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
+def linear_facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[str, str]]:
     method, n = fit.method, int(fit.nobs)
     p = n - int(fit.df_resid)
     efficiency, breakdown = method.efficiency_at(n, p), method.breakdown_point(n, p)
@@ -46,11 +42,6 @@ def _facts(fit: "RLMResults", yname: str | None) -> tuple[dict[str, str], dict[s
         "R-squared:": f"{fit.rsquared:.3f}",
         "Adj. R-squared:": f"{fit.rsquared_adj:.3f}",
     }
-    if hasattr(fit, "q"):
-        left = {name: left[name] for name in ("Dep. Variable:", "Cov Type:")}
-        left |= {"Model:": "QuantReg", "Quantile:": f"{method.quantile:g}"}
-        right = {name: right[name] for name in ("No. Observations:", "Df Residuals:", "Df Model:")}
-        right["Pseudo R-squared:"] = f"{fit.rsquared:.3f}"
     if fit.n_clusters:
         right["No. Clusters:"] = f"{fit.n_clusters}"
     if fit.sample.weights:
@@ -76,11 +67,11 @@ def _names(fit: "RLMResults", xname: list[str] | None) -> list[str]:
 
 
 def summary(
-    fit: "RLMResults", yname: str | None, xname: list[str] | None, title: str | None, alpha: float
+    fit: Any, yname: str | None, xname: list[str] | None, title: str | None, alpha: float
 ) -> Summary:
-    left, right = ([(name, [value]) for name, value in side.items()] for side in _facts(fit, yname))
+    left, right = ([(name, [value]) for name, value in side.items()] for side in fit.facts(yname))
     tables, labels = first_format.Summary(), {"yname": "", "xname": _names(fit, xname)}
-    tables.add_table_2cols(fit, gleft=left, gright=right, title=title or _title(fit), **labels)
+    tables.add_table_2cols(fit, gleft=left, gright=right, title=title or fit.title, **labels)
     if not _has_tests(fit):
         values = [[f"{value:.5g}"] for value in fit.params]
         tables.tables.append(SimpleTable(values, ["coef"], labels["xname"], txt_fmt=fmt_params))
@@ -91,17 +82,17 @@ def summary(
 
 
 def summary2(
-    fit: "RLMResults", yname: str | None, xname: list[str] | None, title: str | None,
+    fit: Any, yname: str | None, xname: list[str] | None, title: str | None,
     alpha: float, float_format: str,
 ) -> Summary2:  # fmt: skip
-    left, right = _facts(fit, yname)
+    left, right = fit.facts(yname)
     tables = Summary2()
     tables.add_dict(left | right, align="l")
     params = second_format.summary_params(
         fit, xname=_names(fit, xname), alpha=alpha, use_t=fit.use_t
     )
     tables.add_df(params if _has_tests(fit) else params.iloc[:, :1], float_format=float_format)
-    tables.add_title(title or _title(fit))
+    tables.add_title(title or fit.title)
     for note in _notes(fit):
         tables.add_text(note)
     return tables

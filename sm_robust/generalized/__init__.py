@@ -1,0 +1,1 @@
+"""Robust generalised linear models."""
