@@ -151,7 +151,7 @@ class Equations:
         return hasattr(self.link, "power")
 
     def take(self, rows: Mask) -> "Equations":
-        columns = np.ascontiguousarray(self.columns[:, rows])
+        columns = self.columns.compress(rows, axis=1)
         return replace(self, columns=columns, offset=self.offset[rows], counts=self.counts[rows])
 
     def predictors(self, beta: Array) -> Array:

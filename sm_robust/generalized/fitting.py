@@ -62,31 +62,41 @@ def solve(
             *_plain_start(problem, equations, law), maxiter, tol
         )
         return Outcome(end.beta, end.law.dispersion, kept, end.steps, end.converged)
-    near = _near_rows(problem, variables)
-    if near.all() or not problem.design.precise_root(known(near)).any(axis=1).all():
-        near[:] = True
 
     def fitted(rows: Mask) -> State:
         own = equations.take(rows)
         start = _robust_start(problem.rows_at(rows), own, law.take(rows), rng)
         return own.solve(*start, maxiter, tol)
 
-    end = fitted(near)
-    if not near.all():
-        # Far rows stay if they alone bound a coefficient, as when they are most of a level.
-        lines = _separated_directions(problem, equations.at(end.beta, law), near.astype(float))
-        if lines[1].size and (needed := ~near & _involved(problem.columns.T, *lines)).any():
-            end = fitted(near := near | needed)
+    def fitted_to_enough(rows: Mask) -> tuple[State, Mask]:
+        """Far rows stay if they alone bound a coefficient, as when they are most of a level."""
+        if rows.all() or not problem.design.precise_root(known(rows)).any(axis=1).all():
+            return fitted(rows := np.ones(problem.n, bool)), rows
+        end = fitted(rows)
+        lines = _separated_directions(problem, equations.at(end.beta, law), rows.astype(float))
+        if lines[1].size and (needed := ~rows & _involved(problem.columns.T, *lines)).any():
+            end = fitted(rows := rows | needed)
+        return end, rows
+
+    table = problem.exog @ variables
+    end, near = fitted_to_enough(_near_rows(table, "mcd", FAR_TAIL))
+    # The rows that join may let the fit check others further out.
+    while not near.all():
         own = replace(law, dispersion=end.law.dispersion)
-        end, near = _with_far_rows(equations, end, own, near, maxiter, tol) or (end, near)
+        if (joined := _with_far_rows(equations, end, own, near, maxiter, tol)) is None:
+            # Rows that fit one by one but not together mostly show a model's misfit. The MCD
+            # finds up to half of skewed data far, so only the remotest rows are set aside.
+            end, near = fitted_to_enough(near | _near_rows(table, "hybrid", DISAGREEMENT))
+        if joined is None or joined[0] is end:
+            break
+        end, near = joined
     return Outcome(end.beta, end.law.dispersion, near.astype(float), end.steps, end.converged)
 
 
-def _near_rows(problem: Problem, variables: Array) -> Mask:
-    table = problem.exog @ variables
-    if (found := regressor_scatter(table, "mcd", np.random.default_rng(0))) is None:
-        return np.ones(problem.n, bool)
-    return found[0].distances(table[:, found[1]]) ** 2 <= chi2_quantile(1 - FAR_TAIL, len(found[1]))
+def _near_rows(table: Array, estimator: str, tail: float) -> Mask:
+    if (found := regressor_scatter(table, estimator, np.random.default_rng(0))) is None:
+        return np.ones(len(table), bool)
+    return found[0].distances(table[:, found[1]]) ** 2 <= chi2_quantile(1 - tail, len(found[1]))
 
 
 def _with_far_rows(
@@ -102,7 +112,7 @@ def _with_far_rows(
     far = far[((covariance @ x[:, far]) * x[:, far]).sum(axis=0) < (UNCHECKED * unit) ** 2]
     # Rows that fit keep most of their weight.
     if not len(far) or np.average(state.terms.weights[far], weights=counts[far]) < 0.5:
-        return None
+        return end, near
     if not isinstance(law, Binary):
         far = far[state.terms.weights[far] > REJECTED]
     r = (law.totals - state.means)[far] / np.sqrt(law.variances(state.means)[far])

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special, stats
-from scipy.interpolate import CubicSpline
 
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.compiled import inner, kernel
@@ -25,7 +24,7 @@ SETTLED = 1e-9
 POISSON_BELOW = 1e-9
 
 # Sums over counts reach so many deviations, and are tabled at this step of the log of the mean.
-REACH, GRID_STEP = 10.0, 0.2
+REACH, GRID_STEP = 10.0, 0.1
 
 # Beyond these means, the tabled sums have reached their limits.
 LOWEST_LOG, HIGHEST_LOG = -30.0, 23.0
@@ -187,6 +186,22 @@ def _tilted_counts(means: Array, alpha: float, a: float) -> Array:
     return table[:, :4] / table[:, 4:]
 
 
+@kernel
+def _interpolated(table: Array, places: Array) -> Array:
+    """Lagrange's polynomial through six rows. Setting up a spline would cost more than a step."""
+    out, nodes = np.zeros((table.shape[1], len(places))), 6
+    for i, place in enumerate(places):
+        first = int(place) - 2
+        for k in range(nodes):
+            above, below = 1.0, 1.0
+            for j in range(nodes):
+                if j != k:
+                    above, below = above * (place - first - j), below * (k - j)
+            for column in range(table.shape[1]):
+                out[column, i] += above / below * table[first + k, column]
+    return out
+
+
 @dataclass(frozen=True)
 class Counts(Law):
     """The negative binomial, with variance mean (1 + dispersion mean). At 0 it is Poisson's law."""
@@ -208,7 +223,8 @@ class Counts(Law):
     def tilted(self, means: Array, a: float) -> Tilted:
         logs = np.log(means).clip(LOWEST_LOG, HIGHEST_LOG)
         grid = GRID_STEP * np.arange(logs.min() // GRID_STEP - 4, logs.max() // GRID_STEP + 6)
-        return Tilted(*CubicSpline(grid, _tilted_counts(np.exp(grid), self.dispersion, a))(logs).T)
+        table = _tilted_counts(np.exp(grid), self.dispersion, a)
+        return Tilted(*_interpolated(table, (logs - grid[0]) / GRID_STEP))
 
     def _law(self, means: Array) -> Any:
         alpha = self.dispersion

@@ -1,5 +1,6 @@
 """The model class: statsmodels' GLM, with robust methods."""
 
+import copy
 import dataclasses
 from functools import cached_property
 from typing import Any
@@ -29,6 +30,7 @@ from sm_robust.regression import storage as fits
 from sm_robust.regression.model import RLM
 
 METHODS = {"default": DevianceWeights, "mqle": Mqle}
+IDLE = {"start_params", "method", "disp", "full_output", "scale"}
 FAMILIES = families.Binomial, families.Poisson, families.NegativeBinomial, families.Gamma
 
 
@@ -106,6 +108,9 @@ class GLM(stock.GLM):
     def _attach(self, linear: RLM, sample: Sample, family: Any, method: Any, offset: Any) -> None:
         """`linear` has the rows and the design, with a response of zeros."""
         check_family(family)
+        # statsmodels leaves the trials of its last fit in the family, which the caller may share.
+        family = copy.copy(family)
+        family.n = 1
         if not isinstance(method, DevianceWeights | Mqle):
             check_choice("method", method, METHODS)
             method = METHODS[method]()
@@ -174,6 +179,7 @@ class GLM(stock.GLM):
     def fit(
         self, maxiter: int = 300, tol: float = 1e-7, *, cov_type: str | None = None,
         cov_kwds: dict[str, Any] | None = None, use_t: bool = False, rng: Seed = 0,
+        **idle: Any,
     ) -> stock.GLMResultsWrapper:  # fmt: skip
         """Fit the model.
 
@@ -188,7 +194,15 @@ class GLM(stock.GLM):
             Whether tests use Student's t. As in statsmodels, they do not.
         rng
             The seed of the start's search.
+        idle
+            statsmodels' `start_params`, `method`, `disp`, `full_output` and `scale="X2"` or "dev"
+            change nothing: the fit has its own start, solver and dispersion.
         """
+        if unknown := idle.keys() - IDLE:
+            raise TypeError(f"fit has no option {min(unknown)!r}.")
+        if idle.get("method") in METHODS:
+            raise ValueError("Give the method to the model: smr.glm(..., method=...).")
+        check_choice("scale", str(idle.get("scale") or "X2").lower(), ("x2", "dev"))
         default = "HC4" if self.problem.sampled else self.method.default_cov_type
         inference = Inference(own_cov_types=("glmrob",) * (default == "glmrob"))
         vcov = Vcov.checked(inference, cov_type or default, dict(cov_kwds or {}))  # type: ignore[arg-type]

@@ -175,6 +175,14 @@ def test_groups_are_their_own_fits():
     assert_frame_equal(pickle.loads(pickle.dumps(fits)).params, fits.params)
 
 
+def test_a_family_that_statsmodels_has_used():
+    family = sm.families.Binomial()
+    smf.glm("event + count ~ x", clinic(50).assign(count=3), family=family).fit()
+    assert smr.glm("event ~ x", clinic(), family=family).fit().deviance == pytest.approx(
+        smf.glm("event ~ x", clinic(), family=BINOMIAL).fit().deviance, rel=1e-3
+    )
+
+
 def test_other_families_are_refused():
     with pytest.raises(ValueError, match=r"smr\.rlm"):
         smr.glm("cost ~ x", clinic(), family=sm.families.Gaussian())
@@ -187,3 +195,11 @@ def test_other_families_are_refused():
 )
 def test_a_tenth_of_bad_rows_costs_little(law, moved, target):
     assert benchmark.accuracy(law, 0.1, moved, 200)[0] < target
+
+
+def test_the_options_of_statsmodels_are_taken_or_refused():
+    model = smr.glm("count ~ x", clinic(), family=POISSON)
+    assert_allclose(model.fit(scale="X2", method="bfgs", disp=0).bse, model.fit().bse)
+    for options in ({"scale": 2.0}, {"method": "mqle"}, {"covtype": "HC0"}):
+        with pytest.raises((TypeError, ValueError), match=next(iter(options))):
+            model.fit(**options)
