@@ -29,6 +29,9 @@ REACH, GRID_STEP = 10.0, 0.1
 # Beyond these means, the tabled sums have reached their limits.
 LOWEST_LOG, HIGHEST_LOG = -30.0, 23.0
 
+# Up to this count, adding up its chances is quicker than the incomplete gamma or beta function.
+MOST_SUMMED = 100
+
 # Nodes are whole counts until about this many times their rate of growth.
 WHOLE_NODES = 16.0
 
@@ -187,6 +190,21 @@ def _tilted_counts(means: Array, alpha: float, a: float) -> Array:
 
 
 @kernel
+def _summed_chances(means: Array, counts: Array, alpha: float) -> Array:
+    """The chances of each count or less, and of the count itself."""
+    out = np.zeros((2, len(means)))
+    for i, mean in enumerate(means):
+        if 0 <= counts[i] <= MOST_SUMMED:
+            total = edge = math.exp(-math.log1p(alpha * mean) / alpha if alpha > 0 else -mean)
+            rate = mean / (1 + alpha * mean)
+            for k in range(int(counts[i])):
+                edge *= rate * (1 + alpha * k) / (k + 1)
+                total += edge
+            out[0, i], out[1, i] = total, edge
+    return out
+
+
+@kernel
 def _interpolated(table: Array, places: Array) -> Array:
     """Lagrange's polynomial through six rows. Setting up a spline would cost more than a step."""
     out, nodes = np.zeros((table.shape[1], len(places))), 6
@@ -232,12 +250,10 @@ class Counts(Law):
 
     def partial_moments(self, means: Array, limits: Array) -> tuple[Array, Array, Array]:
         j, alpha = np.floor(limits), self.dispersion
-        if alpha:
-            below, edge = self._law(means).cdf(j), self._law(means).pmf(j)
-        else:
-            k, reached = np.maximum(j, 0), j >= 0
-            below = special.pdtr(k, means) * reached
-            edge = np.exp(k * np.log(means) - means - special.gammaln(k + 1)) * reached
+        below, edge = _summed_chances(means, j, alpha)
+        if (long := j > MOST_SUMMED).any():
+            law = self._law(means[long])
+            below[long], edge[long] = law.cdf(j[long]), law.pmf(j[long])
         return _discrete_moments(below, edge, j, means, alpha * means)
 
     def tails(self, means: Array) -> tuple[Array, Array]:

@@ -56,3 +56,8 @@ def test_a_wrong_coefficient_differs(method):
 
 def test_groups():
     assert check(smr.fit_groups("count ~ x", clinic(), "g", family=POISSON)).verdict == CONFIRMED
+
+
+def test_counts_on_both_sides_of_the_summed_range():
+    data = clinic(100).assign(count=lambda d: d["count"] * 30 + d.ward)
+    assert check(smr.glm("count ~ x", data, family=POISSON, method="mqle").fit()).verdict == AGREES
