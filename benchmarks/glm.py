@@ -68,7 +68,7 @@ def accuracy(law: str, share: float, moved: str, samples: int) -> tuple[float, f
 def accuracy_table() -> pd.DataFrame:
     rows = {}
     for law, share, moved in CASES:
-        ratio, covered, alarms = accuracy(law, share, moved, 300 if "5,000" in law else 1000)
+        ratio, covered, alarms = accuracy(law, share, moved, 2000 if "5,000" in law else 4000)
         damage = f", {share:.0%} with {'y + 50' if moved == 'y' else 'x1 + 6 and y near 0'}" * bool(
             share
         )

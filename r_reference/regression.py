@@ -241,7 +241,7 @@ class RegressionCheck:
     def sandwich(self, answer: dict[str, Any], cov_type: str) -> dict[str, Any]:
         rows = {name: answer[name] for name in BY_ROW if name in answer}
         rows["counts"], is_squares = self.counts, type(self.fit.method.fitted_norm) is LeastSquares
-        kwds = _sandwich_keywords(cov_type, self.fit.cov_kwds, is_squares)
+        kwds = sandwich_keywords(cov_type, self.fit.cov_kwds, is_squares)
         kwds |= {"sampled": self.sampled, "absorbed": answer.get("absorbed", 0.0)}
         kwds |= {"doubt": answer.get("doubt", 0.0), "inflation": answer.get("inflation", 1.0)}
         return session.call(
@@ -315,7 +315,7 @@ class RegressionCheck:
         return "Its default search is shorter than the one above, and ends at another minimum."
 
 
-def _sandwich_keywords(cov_type: str, kwds: dict[str, Any], is_squares: bool) -> dict[str, Any]:
+def sandwich_keywords(cov_type: str, kwds: dict[str, Any], is_squares: bool) -> dict[str, Any]:
     usual = {"cluster": True, "hac-panel": "hac", "hac-groupsum": "cluster"}.get(cov_type, False)
     correct = kwds.get("use_correction", usual)
     keywords = {

@@ -45,7 +45,7 @@ row_law <- function(family, m, size, dispersion, kinks) {
 glm_point <- function(x, sizes, offset, family, link, beta) {
   own <- glm_family(family, link)
   eta <- drop(x %*% beta) + offset
-  list(means = sizes * own$linkinv(eta), gradient = x * sizes * own$mu.eta(eta))
+  list(means = sizes * own$linkinv(eta), slopes = sizes * own$mu.eta(eta), gradient = x * sizes * own$mu.eta(eta))
 }
 
 by_law <- function(family, means, sizes, dispersion, figures, kinks = 0) {
@@ -71,7 +71,10 @@ deviance_weights_step <- function(x, totals, sizes, offset, counts, family, link
   psi <- w * (totals - means) / sqrt(rows$variance) - rows$first
   due <- sum(counts * rows$deviance) / sum(counts * rows$weight) * (1 - ncol(x) / sum(counts))
   step <- lm.wfit(z, psi / rows$second, counts * rows$second)$coefficients
-  list(coefficients = start + step, weights = w, misfit = weighted.mean(rows$d, counts * w) / due)
+  list(
+    coefficients = start + step, weights = w, misfit = weighted.mean(rows$d, counts * w) / due,
+    psi = psi, lengths = at$slopes / sqrt(rows$variance)
+  )
 }
 
 # The same step for Huber's psi, where glmrob has no fit, or solves for the dispersion loosely.
@@ -84,5 +87,26 @@ huber_step <- function(x, totals, sizes, offset, counts, family, link, c, start,
   }, kinks = c * -1:1)
   r <- (totals - at$means) / sqrt(rows$variance)
   step <- lm.wfit(at$gradient / sqrt(rows$variance), (clip(r) - rows$mean) / rows$slope, counts * rows$slope)$coefficients
-  list(coefficients = start + step, weights = c / pmax(abs(r), c), misfit = sum(counts * clip(r)^2) / sum(counts * rows$square))
+  list(
+    coefficients = start + step, weights = c / pmax(abs(r), c), misfit = sum(counts * clip(r)^2) / sum(counts * rows$square),
+    psi = clip(r) - rows$mean, lengths = at$slopes / sqrt(rows$variance), expected = rows
+  )
+}
+
+# A step, with what the covariances need: each row's slope by differences, and for Huber's psi
+# Cantoni and Ronchetti's matrix. `kept` are the leverage weights, and `n` counts all rows.
+glm_step <- function(step, x, offset, counts, kept, n, link, ...) {
+  at <- function(shift) match.fun(step)(x = x, offset = offset + shift, counts = counts * kept, link = link, ...)
+  answer <- at(0)
+  h <- 1e-5 / pmax(abs(answer$lengths), !link %in% c("identity", "sqrt", "inverse"))
+  low <- at(-h)
+  high <- at(h)
+  answer$slope <- (low$lengths * low$psi - high$lengths * high$psi) / (2 * h * answer$lengths^2)
+  if (!is.null(expected <- answer$expected)) {
+    z <- x * answer$lengths
+    bread <- solve(crossprod(z, counts * kept * expected$slope * z))
+    mean <- colSums(counts * kept * expected$mean * z)
+    answer$glmrob <- bread %*% (crossprod(z, counts * kept^2 * expected$square * z) - tcrossprod(mean) / n) %*% bread
+  }
+  answer[names(answer) != "expected"]
 }

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sm_robust.generalized.laws import Gamma, Law
-from sm_robust.kernels.arrays import Array, Mask
+from sm_robust.kernels.arrays import Array, Indices, take_rows
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.products import moments, weighted_gram
 
@@ -124,12 +124,13 @@ Method = DevianceWeights | Mqle
 
 
 class State(NamedTuple):
-    """A fit, with each row's mean, mu' / sqrt(V) and terms."""
+    """A fit, with each row's mean, mu' / sqrt(V), Pearson's residual and terms."""
 
     beta: Array
     law: Law
     means: Array
     lengths: Array
+    pearson: Array
     terms: Terms
     steps: int = 0
     converged: bool = False
@@ -150,8 +151,8 @@ class Equations:
         """Whether the linear predictor is a power of the mean."""
         return hasattr(self.link, "power")
 
-    def take(self, rows: Mask) -> "Equations":
-        columns = self.columns.compress(rows, axis=1)
+    def take(self, rows: Indices) -> "Equations":
+        columns = take_rows(self.columns, rows)
         return replace(self, columns=columns, offset=self.offset[rows], counts=self.counts[rows])
 
     def predictors(self, beta: Array) -> Array:
@@ -159,14 +160,15 @@ class Equations:
         return eta if self.has_units else eta.clip(-FARTHEST, FARTHEST)
 
     def at(self, beta: Array, law: Law, shift: Array | float = 0.0) -> State:
-        eta = self.predictors(beta) + shift
-        means = law.means(self.link.inverse(eta))
+        return self._at(beta, law, eta := self.predictors(beta) + shift, self.link.inverse(eta))
+
+    def _at(self, beta: Array, law: Law, eta: Array, mu: Array) -> State:
+        means = law.means(mu)
         deviations = np.sqrt(law.variances(means))
-        terms = self.method.terms(
-            law, means, (law.totals - means) / deviations, self.counts, len(beta)
-        )
+        pearson = (law.totals - means) / deviations
+        terms = self.method.terms(law, means, pearson, self.counts, len(beta))
         slopes = law.sizes * self.link.inverse_deriv(eta)
-        return State(beta, law, means, slopes / deviations, terms)
+        return State(beta, law, means, slopes / deviations, pearson, terms)
 
     def _scoring(self, state: State) -> tuple[Array, float, float]:
         """Fisher's step, and its length in standard errors and in the linear predictor."""
@@ -183,7 +185,8 @@ class Equations:
         size = math.sqrt(max(float(step @ gradient), 0.0))
         return step, size, size / math.sqrt(curvatures.sum() or 1.0)
 
-    def solve(self, beta: Array, law: Law, maxiter: int, tol: float) -> State:
+    def solve(self, beta: Array, law: Law, maxiter: int, tol: float, rough: float = 0.0) -> State:
+        """A step of under `rough` errors ends it unconverged, unless a separation drifts on."""
         state, root_n = self.at(beta, law), math.sqrt(self.counts.sum())
         typical = float(np.median(state.means))
         history: list[tuple[Array, Array, float]] = []
@@ -198,6 +201,8 @@ class Equations:
             )
             if (moved := max(size, root_n * abs(change))) < tol:
                 return state._replace(steps=steps, converged=True)
+            if moved < rough and np.abs(step @ self.columns).max() < rough:
+                return state._replace(steps=steps)
             limit = 1.0 if self.has_units else LONGEST / max(reach, LONGEST)
             point, move = np.append(state.beta, excess), np.append(limit * step, change)
             # Earlier steps mislead where the equations are far from linear.
@@ -205,11 +210,12 @@ class Equations:
             history = [*history[-MEMORY:] * is_linear, (point, move, moved)]
             target = _mixed(history)
             for _ in range(HALVINGS):
-                if law.allows(self.link.inverse(self.predictors(target[:-1]))):
+                mu = self.link.inverse(eta := self.predictors(target[:-1]))
+                if law.allows(mu):
                     break
                 target = (point + target) / 2
             law = law.with_excess(target[-1], typical) if state.terms.misfit else law
-            state = self.at(target[:-1], law)
+            state = self._at(target[:-1], law, eta, mu)
         return state._replace(steps=maxiter)
 
 

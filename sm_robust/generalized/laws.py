@@ -11,29 +11,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special, stats
 
-from sm_robust.kernels.arrays import Array, Mask
-from sm_robust.kernels.compiled import inner, kernel
+from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.counts import (
+    EDGE,
+    MOST_SUMMED,
+    POISSON_BELOW,
+    count_deviances,
+    interpolated,
+    summed_chances,
+    tilted_counts,
+    tilted_trials,
+)
 
-# A probability stays this far from 0 and 1, and a mean within these.
-EDGE, LEAST_MEAN, MOST_MEAN = 1e-15, 1e-140, 1e140
+# A mean stays within these, so that its square is finite.
+LEAST_MEAN, MOST_MEAN = 1e-140, 1e140
 
 # A count that is fitted this closely pulls no further, which ends a separation's drift.
 SETTLED = 1e-9
 
-# A negative binomial with less extra variance than this is Poisson's law.
-POISSON_BELOW = 1e-9
-
-# Sums over counts reach so many deviations, and are tabled at this step of the log of the mean.
-REACH, GRID_STEP = 10.0, 0.1
-
-# Beyond these means, the tabled sums have reached their limits.
-LOWEST_LOG, HIGHEST_LOG = -30.0, 23.0
-
-# Up to this count, adding up its chances is quicker than the incomplete gamma or beta function.
-MOST_SUMMED = 100
-
-# Nodes are whole counts until about this many times their rate of growth.
-WHOLE_NODES = 16.0
+# Sums over counts are tabled at this step of the log of the mean, up to where they reach limits.
+GRID_STEP, LOWEST_LOG, HIGHEST_LOG = 0.1, -30.0, 23.0
 
 
 class Tilted(NamedTuple):
@@ -75,7 +72,7 @@ class Law(ABC):
     def unsettled(self, means: Array) -> Mask | bool:
         return np.abs(self.totals - means) > SETTLED
 
-    def take(self, rows: Mask) -> "Law":
+    def take(self, rows: Indices) -> "Law":
         return replace(self, totals=self.totals[rows], sizes=self.sizes[rows])
 
     @property
@@ -126,100 +123,6 @@ def _discrete_moments(
     return below, first, means * (1 + growth) * below + first * (growth + j + 1 - means)
 
 
-@inner
-def _count_deviance(y: float, mean: float, alpha: float) -> float:
-    own = y * math.log(y / mean) if y > 0 else 0.0
-    if alpha == 0:
-        return 2 * (own - y + mean)
-    return 2 * (own - (y + 1 / alpha) * math.log1p(alpha * (y - mean) / (1 + alpha * mean)))
-
-
-@kernel
-def _count_deviances(totals: Array, means: Array, alpha: float) -> Array:
-    out = np.empty(len(means))
-    for i in range(len(means)):
-        out[i] = max(_count_deviance(totals[i], means[i], alpha), 0.0)
-    return out
-
-
-@inner
-def _stirling_error(y: float) -> float:
-    """log(y!) - y log(y) + y, which keeps its digits for any y."""
-    if y > 1 / POISSON_BELOW**0.5:
-        return 0.5 * math.log(2 * math.pi * y) + 1 / (12 * y)
-    return math.lgamma(y + 1) - y * math.log(y) + y if y > 0 else 0.0
-
-
-@inner
-def _add_node(mass: float, r: float, d: float, a: float, sums: Array) -> None:
-    w = mass * math.exp(-a * d / 2)
-    sums[0], sums[1], sums[2], sums[3] = (
-        sums[0] + w,
-        sums[1] + w * r,
-        sums[2] + w * r * r,
-        sums[3] + w * d,
-    )
-    sums[4] += mass
-
-
-@kernel
-def _tilted_counts(means: Array, alpha: float, a: float) -> Array:
-    """A smooth function's sum over counts equals that over sparser nodes, times their spacing."""
-    table = np.zeros((len(means), 5))
-    for i, mean in enumerate(means):
-        deviation = math.sqrt(mean * (1 + alpha * mean))
-        low, high = mean - REACH * deviation, mean + REACH * (deviation + 3 * (1 + alpha * mean))
-        rate, t, y = max(3.0, 2 * mean / deviation), 0, 0.0
-        while y < high:
-            if low > 0:
-                spacing = deviation / 2
-                y = low + t * spacing
-            else:
-                spacing = 1 + math.exp(t / rate - WHOLE_NODES) * (t > 0)
-                y = t + rate * (spacing - 1)
-            d, log_mass = _count_deviance(y, mean, alpha), -_stirling_error(y)
-            if alpha > 0:
-                log_mass += (
-                    _stirling_error(y + 1 / alpha)
-                    - math.log1p(alpha * y)
-                    - _stirling_error(1 / alpha)
-                )
-            _add_node(spacing * math.exp(log_mass - d / 2), (y - mean) / deviation, d, a, table[i])
-            t += 1
-    return table[:, :4] / table[:, 4:]
-
-
-@kernel
-def _summed_chances(means: Array, counts: Array, alpha: float) -> Array:
-    """The chances of each count or less, and of the count itself."""
-    out = np.zeros((2, len(means)))
-    for i, mean in enumerate(means):
-        if 0 <= counts[i] <= MOST_SUMMED:
-            total = edge = math.exp(-math.log1p(alpha * mean) / alpha if alpha > 0 else -mean)
-            rate = mean / (1 + alpha * mean)
-            for k in range(int(counts[i])):
-                edge *= rate * (1 + alpha * k) / (k + 1)
-                total += edge
-            out[0, i], out[1, i] = total, edge
-    return out
-
-
-@kernel
-def _interpolated(table: Array, places: Array) -> Array:
-    """Lagrange's polynomial through six rows. Setting up a spline would cost more than a step."""
-    out, nodes = np.zeros((table.shape[1], len(places))), 6
-    for i, place in enumerate(places):
-        first = int(place) - 2
-        for k in range(nodes):
-            above, below = 1.0, 1.0
-            for j in range(nodes):
-                if j != k:
-                    above, below = above * (place - first - j), below * (k - j)
-            for column in range(table.shape[1]):
-                out[column, i] += above / below * table[first + k, column]
-    return out
-
-
 @dataclass(frozen=True)
 class Counts(Law):
     """The negative binomial, with variance mean (1 + dispersion mean). At 0 it is Poisson's law."""
@@ -236,13 +139,13 @@ class Counts(Law):
         return means * (1 + self.dispersion * means)
 
     def deviances(self, means: Array) -> Array:
-        return _count_deviances(self.totals, means, self.dispersion)
+        return count_deviances(self.totals, means, self.dispersion)
 
     def tilted(self, means: Array, a: float) -> Tilted:
         logs = np.log(means).clip(LOWEST_LOG, HIGHEST_LOG)
         grid = GRID_STEP * np.arange(logs.min() // GRID_STEP - 4, logs.max() // GRID_STEP + 6)
-        table = _tilted_counts(np.exp(grid), self.dispersion, a)
-        return Tilted(*_interpolated(table, (logs - grid[0]) / GRID_STEP))
+        table = tilted_counts(np.exp(grid), self.dispersion, a)
+        return Tilted(*interpolated(table / table[:, -1:], (logs - grid[0]) / GRID_STEP))
 
     def _law(self, means: Array) -> Any:
         alpha = self.dispersion
@@ -250,7 +153,7 @@ class Counts(Law):
 
     def partial_moments(self, means: Array, limits: Array) -> tuple[Array, Array, Array]:
         j, alpha = np.floor(limits), self.dispersion
-        below, edge = _summed_chances(means, j, alpha)
+        below, edge = summed_chances(means, j, alpha)
         if (long := j > MOST_SUMMED).any():
             law = self._law(means[long])
             below[long], edge[long] = law.cdf(j[long]), law.pmf(j[long])
@@ -259,33 +162,6 @@ class Counts(Law):
     def tails(self, means: Array) -> tuple[Array, Array]:
         law = self._law(means)
         return law.cdf(np.ceil(self.totals)), law.sf(np.floor(self.totals) - 1)
-
-
-@inner
-def _trial_deviance(y: float, trials: float, mean: float) -> float:
-    return _count_deviance(y, mean, 0.0) + _count_deviance(
-        trials - y, max(trials - mean, EDGE), 0.0
-    )
-
-
-@kernel
-def _tilted_trials(means: Array, trials: Array, a: float) -> Array:
-    table = np.zeros((len(means), 5))
-    for i, mean in enumerate(means):
-        m = trials[i]
-        deviation = math.sqrt(mean * (1 - mean / m))
-        low, high = (
-            math.ceil(mean - REACH * (deviation + 1)),
-            math.floor(mean + REACH * (deviation + 1)),
-        )
-        spacing = max(int(deviation / 2), 1) if low > 0 and high < m else 1
-        for y in range(max(low, 0), int(min(high, m)) + 1, spacing):
-            d = _trial_deviance(y, m, mean)
-            mass = math.exp(
-                _stirling_error(m) - _stirling_error(y) - _stirling_error(m - y) - d / 2
-            )
-            _add_node(mass, (y - mean) / deviation, d, a, table[i])
-    return table[:, :4] / table[:, 4:]
 
 
 @dataclass(frozen=True)
@@ -311,11 +187,12 @@ class Trials(Law):
         return self.dispersion * means * (1 - means / self.sizes)
 
     def deviances(self, means: Array) -> Array:
-        failures = _count_deviances((self.sizes - self.totals).clip(0), self.sizes - means, 0.0)
-        return (_count_deviances(self.totals, means, 0.0) + failures) / self.dispersion
+        failures = count_deviances((self.sizes - self.totals).clip(0), self.sizes - means, 0.0)
+        return (count_deviances(self.totals, means, 0.0) + failures) / self.dispersion
 
     def tilted(self, means: Array, a: float) -> Tilted:
-        return Tilted(*_tilted_trials(means, self.sizes, a).T)
+        *sums, mass = tilted_trials(means, self.sizes, a).T
+        return Tilted(*(line / mass for line in sums))
 
     def partial_moments(self, means: Array, limits: Array) -> tuple[Array, Array, Array]:
         j, p = np.floor(limits), means / self.sizes

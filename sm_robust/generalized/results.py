@@ -16,8 +16,9 @@ from sm_robust.core.problem import squared
 from sm_robust.diagnostics import outliers
 from sm_robust.diagnostics.leverage import regressor_distances
 from sm_robust.generalized.equations import State
-from sm_robust.generalized.fitting import Outcome, as_solution, glmrob_root, separated_columns
+from sm_robust.generalized.fitting import Outcome, as_solution, glmrob_root
 from sm_robust.generalized.laws import Counts
+from sm_robust.generalized.separation import separated_columns
 from sm_robust.inference.vcov import Vcov
 from sm_robust.inputs.options import listed
 from sm_robust.kernels.arrays import Array
@@ -75,6 +76,7 @@ class GLMResults(Coefficients, stock.GLMResults):
     __module__ = "sm_robust"
 
     exact_fit, has_errors = False, True
+    residual_names = "Quantile residual", "Tail probability, as a normal deviate"
     title = "Robust Generalized Linear Model Results"
 
     def __init__(self, model: "GLM", outcome: Outcome, vcov: Vcov, use_t: bool) -> None:

@@ -23,6 +23,7 @@ from sm_robust.plots.drawing import (
 class Results(Protocol):
     """What the panels read of a fit's results."""
 
+    residual_names: tuple[str, str]
     scale: float
     leverage_limit: float
     resid: Array
@@ -67,14 +68,14 @@ def _residuals(fit: Results) -> Array:
 
 
 def _ordinate(fit: Results) -> str:
-    return "Residual over scale" if fit.scale else "Residual"
+    return fit.residual_names[0] if fit.scale else "Residual"
 
 
 def outlier_map(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
     """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
     distances, limit = fit.outlier_table(alpha)["leverage"].to_numpy(), fit.leverage_limit
     ax, (u, size) = ax or new_figure()[1][0, 0], fit.studentized(alpha)
-    ordinate = "Studentised residual" if fit.scale else "Residual"
+    ordinate = fit.residual_names[1] if fit.scale else "Residual"
     cut_off(ax, [-size, size] * bool(size < np.inf), f"limit at {100 * alpha:g}%")
     if np.isinf(limit):
         names = ("Outliers (no continuous regressors)", "Case number", ordinate)

@@ -71,6 +71,8 @@ class RLMResults(Coefficients, stock.RLMResults):
     # Saved fits name the class, so its name must not depend on this file's.
     __module__ = "sm_robust"
 
+    residual_names = "Residual over scale", "Studentised residual"
+
     def __init__(
         self, model: "RLM", options: Options, solution: Solution, rng: np.random.Generator
     ) -> None:

@@ -2,16 +2,17 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from sm_robust.core import standardize
 from sm_robust.core.design import Rows
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import cholesky_root, leverages
 from sm_robust.core.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.kernels.arrays import Array, Indices, take_rows
 from sm_robust.kernels.cholesky import whitening
-from sm_robust.kernels.products import squared_distances, weighted_gram
+from sm_robust.kernels.products import add_multiple, squared_distances, weighted_gram
 from sm_robust.search.budgets import FIRST_SAMPLE_ROWS, SAMPLE_GROWTH
 
 MOST_PARTS = 2  # Disjoint cells of a partition. Each costs a search, and may be the clean one.
@@ -19,6 +20,7 @@ LEVEL_ROWS = 12  # The rows of each factor level that a sample should hold.
 ALONE, NOVEL = 0.99, 0.5  # Leverages at which one row holds a direction, and few rows do.
 RIDGE = 1e-10  # Makes a singular Gram matrix invertible, and leaves the others as they are.
 TIE_BREAKER = 1e-7  # The response's weight in the order: above rounding, below the regressors.
+GROSS = 1e6  # A range leaves out values beyond so many spreads, which would round the rest away.
 
 
 @functools.cache
@@ -26,24 +28,37 @@ def _unrelated_numbers(count: int) -> Array:
     return np.sqrt(np.arange(count) + np.pi)
 
 
-def canonical_order(columns: Array, tie_breaker: Array | float = 0.0) -> Indices:
+def canonical_order(columns: Array, tie_breakers: Sequence[Array] = ()) -> Indices:
     """An order of standardised rows that does not depend on the order they came in."""
-    return (_unrelated_numbers(len(columns)).dot(columns) + tie_breaker).argsort(kind="stable")
+    count = len(columns)
+    factors = _unrelated_numbers(count + len(tie_breakers))
+    if columns.shape[1] <= FRAME_ROWS:
+        keys = factors[:count].dot(columns)
+        for k, line in enumerate(tie_breakers, count):
+            keys += TIE_BREAKER * factors[k] * line
+        return keys.argsort(kind="stable")
+    # So many rows were standardised by some of them, so each line is put in units of its range.
+    keys = np.zeros(columns.shape[1])
+    for k, line in enumerate((*columns, *tie_breakers)):
+        low, high = line.min(), line.max()
+        if high - low > GROSS:
+            usual = line[np.abs(line) < GROSS]
+            line = line.clip(low := usual.min(initial=0.0), high := usual.max(initial=0.0))
+        if high > low:
+            add_multiple(keys, factors[k] * (1 if k < count else TIE_BREAKER) / (high - low), line)
+    return keys.argsort()
 
 
 def regression_order(rows: Rows) -> Indices:
     """The response only breaks ties, so that adding a plane to it keeps the order."""
-    return canonical_order(rows.columns, TIE_BREAKER * math.sqrt(rows.p + math.pi) * rows.y)
+    if rows.n <= FRAME_ROWS or not isinstance(rows, Problem):
+        return canonical_order(rows.columns, [rows.y])
+    weights = [] if rows.root_weights is None else [rows.root_weights]
+    return canonical_order(rows.regressors, [rows.unweighted(rows.y), *weights])
 
 
 def in_settled_order(rows: Rows) -> Rows:
-    """The rows in canonical order, however many. Beyond a sample's frame they need their own."""
-    if rows.n <= FRAME_ROWS:
-        return rows.take(regression_order(rows))
-    table = np.vstack([rows.columns, rows.y]).T
-    centers, units = standardize.centers_and_units(table, every_row=True)
-    own = standardize.standardized_columns(table, centers, units)
-    return rows.take(regression_order(rows.with_columns(own[:-1], rows.discrete, own[-1])))
+    return rows.take(regression_order(rows))
 
 
 def settled_rng() -> np.random.Generator:
@@ -64,21 +79,28 @@ def sample_sizes(n: int, p: int, most: int = 4) -> list[int]:
 
 def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[Rows]:
     """Up to `most` growing samples that hold every factor level, and then all the rows."""
-    rows = rows.take(regression_order(rows)) if rows.n <= FRAME_ROWS else rows
-    sizes = sample_sizes(rows.n, rows.p, most)
-    if not sizes:
+    rows = in_settled_order(rows) if rows.n <= FRAME_ROWS else rows
+    if not (sizes := sample_sizes(rows.n, rows.p, most)):
         return [rows]
+    order = np.arange(rows.n) if rows.n <= FRAME_ROWS else regression_order(rows)
+    return [*map(rows.take, sample_places(rows, order, sizes, rng)), rows]
+
+
+def sample_places(
+    rows: Rows, order: Indices, sizes: list[int], rng: np.random.Generator
+) -> list[Indices]:
+    """Nested samples of about these sizes, drawn from the rows in this order and left in it."""
     if rows.has_dummies:
         # A row's leverage among the dummies is about one over the size of its level.
-        dummies, draws = rows.columns[rows.discrete], rng.random(rows.n)
-        rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))
-        chosen = [np.flatnonzero(draws < np.maximum(size / rows.n, rarity)) for size in sizes]
+        dummies, draws = rows.columns[rows.discrete], rng.random(len(order))
+        rarity = LEVEL_ROWS * leverages(dummies, bounding_weights(dummies))[order]
+        chosen = [np.flatnonzero(draws < np.maximum(size / len(order), rarity)) for size in sizes]
     else:
-        picks = rng.choice(rows.n, sizes[-1], replace=False)
+        picks = rng.choice(len(order), sizes[-1], replace=False)
         chosen = [np.sort(picks[:size]) for size in sizes]
-    if len(needed := _needed_rows(rows.columns, chosen[0], rng)):
+    if len(needed := _needed_rows(rows.columns, order, chosen[0], rng)):
         chosen = [np.union1d(part, needed) for part in chosen]
-    return [*map(rows.take, chosen), rows]
+    return [order[part] for part in chosen]
 
 
 def spanning_root(columns: Array) -> Array:
@@ -92,19 +114,23 @@ def novelty(columns: Array, root: Array) -> Array:
     return bounding_weights(columns) * squared_distances(columns, root)
 
 
-def _needed_rows(columns: Array, sample: Indices, rng: np.random.Generator) -> Indices:
+def _needed_rows(
+    columns: Array, order: Indices, sample: Indices, rng: np.random.Generator
+) -> Indices:
     """Rows along directions that the sample lacks, as when two columns differ in few rows."""
-    part, needed = columns.take(sample, axis=1), sample[:0]
+    part, needed = columns.take(order[sample], axis=1), sample[:0]
     weights = bounding_weights(part)
     root = cholesky_root(part, weights)
     if root is not None and (weights * squared_distances(part, root)).max() < ALONE:
         return needed
-    novel = np.flatnonzero(novelty(columns, spanning_root(part)) > NOVEL)
+    novel = np.flatnonzero(novelty(columns, spanning_root(part))[order] > NOVEL)
     novel = np.setdiff1d(novel, sample)
     while len(novel) and len(needed) < len(sample) // 4:
         needed = np.append(needed, rng.permutation(novel)[: 2 * LEVEL_ROWS])
-        root = spanning_root(columns.take(np.append(sample, needed), axis=1))
-        novel = np.setdiff1d(novel[novelty(columns.take(novel, axis=1), root) > NOVEL], needed)
+        root = spanning_root(columns.take(order[np.append(sample, needed)], axis=1))
+        novel = np.setdiff1d(
+            novel[novelty(columns.take(order[novel], axis=1), root) > NOVEL], needed
+        )
     return needed
 
 

@@ -48,10 +48,16 @@ def test_options(y, family, options, method):
 
 
 @pytest.mark.parametrize("method", ["default", "mqle"])
-def test_a_wrong_coefficient_differs(method):
+@pytest.mark.parametrize("figure", ["params", "bse"])
+def test_a_wrong_figure_differs(method, figure):
     fit = smr.glm("count ~ x", clinic(100), family=POISSON, method=method).fit()
-    fit._results.params = fit._results.params * 1.001
+    setattr(fit._results, figure, getattr(fit._results, figure) * 1.001)
     assert check(fit).verdict == DIFFERS
+
+
+def test_clustered_errors():
+    model = smr.glm("count ~ x", clinic(100), family=POISSON)
+    assert check(model.fit(cov_type="cluster", cov_kwds={"groups": "ward"})).verdict == CONFIRMED
 
 
 def test_groups():
