@@ -190,6 +190,7 @@ class Equations:
         state, root_n = self.at(beta, law), math.sqrt(self.counts.sum())
         typical = float(np.median(state.means))
         history: list[tuple[Array, Array, float]] = []
+        pace = 1.0
         for steps in range(1, maxiter + 1):
             step, size, reach = self._scoring(state)
             excess = law.excess(typical)
@@ -204,9 +205,12 @@ class Equations:
             if moved < rough and np.abs(step @ self.columns).max() < rough:
                 return state._replace(steps=steps)
             limit = 1.0 if self.has_units else LONGEST / max(reach, LONGEST)
-            point, move = np.append(state.beta, excess), np.append(limit * step, change)
+            has_grown = bool(history) and moved > history[-1][2]
+            # The dispersion and the fit can throw each other further out at each turn.
+            pace /= 2 if has_grown and len(history) == 1 and change * history[0][1][-1] < 0 else 1
+            point, move = np.append(state.beta, excess), np.append(limit * step, pace * change)
             # Earlier steps mislead where the equations are far from linear.
-            is_linear = moved < NEAR and not (history and moved > history[-1][2])
+            is_linear = moved < NEAR and not has_grown
             history = [*history[-MEMORY:] * is_linear, (point, move, moved)]
             target = _mixed(history)
             for _ in range(HALVINGS):
