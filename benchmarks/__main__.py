@@ -23,6 +23,7 @@ MODULES = (
     "outlier_lists",
     "panels",
     "glm",
+    "wide",
     "quantiles",
     "fitted_factors",
     "univariate_speed",

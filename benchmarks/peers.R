@@ -59,6 +59,14 @@ peers <- list(
     fit <- robustbase::covMcd(x)
     function() fit$crit
   },
+  CovMrcd = function(x, y) {
+    rrcov::CovMrcd(x)
+    function() NA
+  },
+  PcaHubert = function(x, y) {
+    rrcov::PcaHubert(x, k = 3)
+    function() NA
+  },
   CovMve = function(x, y) {
     fit <- rrcov::CovMve(x)
     function() covering_log_det(x, fit@raw.center, fit@raw.cov, fit@quan)

@@ -19,9 +19,10 @@ from r_reference.checks.twins import (
     check_repeated,
 )
 from r_reference.checks.univariate import check_estimator, check_norm
+from r_reference.checks.wide import check_mrcd, check_pca
 from r_reference.report import AGREES, BETTER, CONFIRMED, DIFFERS, Report
 from r_reference.session import RError, RUnavailableError, versions
-from sm_robust import GLMResults, QuantileProcess, RLMResults
+from sm_robust import GLMResults, PCAResults, QuantileProcess, RLMResults
 from sm_robust.covariance import CovarianceResults
 from sm_robust.exceptions import ModelWarning
 from sm_robust.groups import GLMGroupResults, GroupResults
@@ -34,7 +35,7 @@ __all__ = [
 def check(result: Any, data: Any = None) -> Report:
     """Fit again in R, and return our figures beside R's.
 
-    `result` is a regression, GLM, grouped or covariance result, a norm, or a function of
+    `result` is a regression, GLM, grouped, covariance or PCA result, a norm, or a function of
     `smr.location` or `smr.scale` with the `data` to apply it to.
 
     The report prints as a table. Its `verdict` is one of these, and `ok` is false for the last:
@@ -58,7 +59,9 @@ def _checked(result: Any, data: Any) -> Report:
     if data is not None:
         return check_estimator(result, data)
     if isinstance(result, CovarianceResults):
-        return check_covariance(result)
+        return check_mrcd(result) if result.rho else check_covariance(result)
+    if isinstance(result, PCAResults):
+        return check_pca(result)
     if isinstance(result, QuantileProcess):
         return check_process(result, check)
     if isinstance(result, GLMResults):

@@ -33,8 +33,9 @@ def reports() -> Iterator[tuple[str, str, Report]]:
                 yield name, method, check(smr.RLM(y, x, method=method).fit())
     for name in examples.COVARIANCES:
         variables = examples.variables(name)
-        for method in ("mcd", "mve", "s", "mm", "hybrid"):
+        for method in ("mcd", "mve", "s", "mm", "hybrid", "mrcd"):
             yield name, f"cov.{method}", check(getattr(smr.covariance, method)(variables))
+        yield name, "pca", check(smr.pca(variables, scale=True))
 
 
 def real_reports() -> Iterator[tuple[str, str, Report]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from sm_robust import covariance, datasets, exceptions, location, methods, norms, plots, scale
 from sm_robust.comparison import compare_estimators
+from sm_robust.components import PCAResults, pca
 from sm_robust.covariance import leverage_weights
 from sm_robust.formula_api import rlm
 from sm_robust.generalized.equations import DevianceWeights, Mqle
@@ -24,6 +25,7 @@ __all__ = [
     "DevianceWeights",
     "GLMResults",
     "Mqle",
+    "PCAResults",
     "QuantReg",
     "QuantRegResults",
     "QuantileProcess",
@@ -38,6 +40,7 @@ __all__ = [
     "location",
     "methods",
     "norms",
+    "pca",
     "plots",
     "quantreg",
     "rlm",

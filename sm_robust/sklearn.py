@@ -6,11 +6,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.linalg import pinvh
-from sklearn.base import BaseEstimator, OutlierMixin, RegressorMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    OutlierMixin,
+    RegressorMixin,
+    TransformerMixin,
+)
 from sklearn.covariance import EmpiricalCovariance
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.utils.validation import (
+    _check_sample_weight,
+    check_array,
+    check_is_fitted,
+    validate_data,
+)
 
 from sm_robust import covariance
+from sm_robust.components import pca
 from sm_robust.core.distributions import chi2_quantile
 from sm_robust.covariance.tuning import TYPICAL
 from sm_robust.inputs.options import Seed, check_choice, check_share
@@ -18,7 +30,7 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.methods import Method, resolve
 from sm_robust.regression.model import RLM
 
-__all__ = ["RobustCovariance", "RobustRegressor"]
+__all__ = ["RobustCovariance", "RobustPCA", "RobustRegressor"]
 
 
 def _seed(random_state: Any) -> Seed:
@@ -97,9 +109,20 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
 
     It has `location_`, `covariance_`, `precision_`, the squared distances `dist_`, and the
     whole result in `result_`. `raw_support_` is the raw subset, and `support_` the rows within
-    the 97.5% distance. `predict` gives -1 to the farthest share `contamination` of the fitted
-    rows. For a test with a known level, use `result_.outliers(new=X)`.
+    the 97.5% distance, or for "mrcd" those that `outliers()` does not list. For a test with a
+    known level, use `result_.outliers(new=X)`.
 
+    Parameters
+    ----------
+    method
+        "hybrid", "mcd", "mrcd", "mve", "s" or "mm".
+    random_state
+        The seed of the search.
+    contamination
+        `predict` gives -1 to this share of the fitted rows, the farthest.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> RobustCovariance("mcd").fit(smr.datasets.load("stars")).location_.round(2).tolist()
     [4.41, 4.95]
@@ -113,22 +136,27 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
         self.method, self.random_state, self.contamination = method, random_state, contamination
 
     def fit(self, X: Any, y: Any = None) -> "RobustCovariance":
-        check_choice("method", self.method, ("hybrid", "mcd", "mve", "s", "mm"))
+        check_choice("method", self.method, ("hybrid", "mcd", "mrcd", "mve", "s", "mm"))
         check_share("contamination", self.contamination, 0.5)
         X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if hasattr(self, "feature_names_in_"):
             X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
         result = self.result_ = getattr(covariance, self.method)(X, rng=_seed(self.random_state))
-        self.location_, self.covariance_ = (
-            np.asarray(result.location),
-            np.asarray(result.covariance),
-        )
+        self.location_ = np.asarray(result.location)
         self._sort_rows()
-        # Inverted as correlations, or a variable in small units would count as constant.
-        sizes = np.sqrt(np.diag(result.covariance))
-        sizes[sizes == 0] = 1.0
-        self.precision_ = pinvh(result.correlation) / sizes / sizes[:, None]
         return self
+
+    @property
+    def covariance_(self) -> Array:
+        """Formed when asked for, since it may not fit in memory."""
+        return np.asarray(self.result_.covariance)
+
+    @property
+    def precision_(self) -> Array:
+        # Inverted as correlations, or a variable in small units would count as constant.
+        sizes = np.sqrt(np.diag(self.covariance_))
+        sizes[sizes == 0] = 1.0
+        return pinvh(self.result_.correlation) / sizes / sizes[:, None]
 
     def _sort_rows(self) -> None:
         result = self.result_
@@ -142,6 +170,8 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
             raw = replace(result.scatter.estimate, root=result.scatter.estimate.raw_root)
             squares = replace(result.scatter, estimate=raw).distances(result.data.table) ** 2
         self.support_ = squares <= chi2_quantile(TYPICAL, max(len(result.scatter.free), 1))
+        if self.method == "mrcd":
+            self.support_ = np.asarray(result.pvalues()) >= 0.05
         self.offset_ = float(np.quantile(-np.nan_to_num(self.dist_), self.contamination))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -166,3 +196,49 @@ class RobustCovariance(OutlierMixin, EmpiricalCovariance):
         """Squared distances, which are infinite off the hyperplane of an exact fit."""
         check_is_fitted(self)
         return self.result_.mahalanobis(validate_data(self, X, reset=False)) ** 2
+
+
+class RobustPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """`smr.pca` in place of `PCA`. The whole result is in `result_`.
+
+    It has `components_`, `explained_variance_`, `explained_variance_ratio_`, `mean_`,
+    `scale_` and `n_components_`.
+
+    Parameters
+    ----------
+    n_components, scale
+        As in `smr.pca`.
+    random_state
+        The seed of the search.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> RobustPCA(1).fit_transform(smr.datasets.load("stars")).shape
+    (47, 1)
+    """
+
+    def __init__(
+        self, n_components: int | None = None, scale: bool = False, random_state: Any = 0
+    ) -> None:
+        self.n_components, self.scale, self.random_state = n_components, scale, random_state
+
+    def fit(self, X: Any, y: Any = None) -> "RobustPCA":
+        X = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        if hasattr(self, "feature_names_in_"):
+            X = pd.DataFrame(X, columns=self.feature_names_in_, copy=False)
+        result = pca(X, self.n_components, scale=self.scale, rng=_seed(self.random_state))
+        self.result_, self.components_ = result, np.asarray(result.loadings).T
+        self.n_components_ = self._n_features_out = result.n_components
+        self.mean_, self.scale_ = np.asarray(result.center), np.asarray(result.scales)
+        self.explained_variance_ = np.asarray(result.eigenvalues)
+        self.explained_variance_ratio_ = np.asarray(result.explained_variance_ratio)
+        return self
+
+    def transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.result_.transform(validate_data(self, X, reset=False))
+
+    def inverse_transform(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return self.result_.inverse_transform(check_array(X))

@@ -14,6 +14,7 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.search.subset_size import subset_size
 
 GROSS = 1e5
+MOST_NAMED = 20  # Of more variables, a report shows the worst.
 
 DEFAULT_CALLS = {
     "MCD": "covMcd",
@@ -78,6 +79,12 @@ class CovarianceCheck:
         return ours <= theirs + TOLERANCE
 
     def finish(self, answer: dict[str, Any], source: str, tolerance: float = TOLERANCE) -> Report:
+        if self.compared(answer, source, tolerance).ok:
+            self._check_outliers(answer["center"], np.atleast_2d(answer["scatter"]))
+        self._add_default(answer)
+        return self.report
+
+    def compared(self, answer: dict[str, Any], source: str, tolerance: float = TOLERANCE) -> Report:
         result, compare, spreads = self.result, self.report.compare, self.spreads
         scatter = np.atleast_2d(answer["scatter"])
         self.report.by_peer = source != EQUATION
@@ -89,7 +96,7 @@ class CovarianceCheck:
             result.location,
             location,
             source,
-            names,
+            names if len(names) <= MOST_NAMED else None,
             sizes - np.abs(location),
             tolerance,
         )
@@ -113,14 +120,11 @@ class CovarianceCheck:
             tolerance=tolerance,
         )
         objective = answer["objective"] + self.log_units
-        source = source if result.method == "MCD" else EQUATION
+        source = source if result.method in ("MCD", "MRCD") else EQUATION
         compare(
             "objective", result.objective, objective, source, floor=len(names) - np.abs(objective)
         )
         self.report.notes += answer.get("note", [])
-        if self.report.ok:
-            self._check_outliers(answer["center"], scatter)
-        self._add_default(answer)
         return self.report
 
     def _check_outliers(self, center: Array, scatter: Array) -> None:

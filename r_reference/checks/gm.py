@@ -72,7 +72,7 @@ def _check_leverage(comparison: RegressionCheck, estimator: str, v: np.ndarray) 
     # Beyond 2,000 rows the search depends on the seed, which the fit does not keep.
     if len(v) <= 2000:
         x = scatter.columns(table)[1:].T
-        center, shape = scatter.moments(scatter.estimate.root)
+        center, shape = scatter.moments()
         center = (center - scatter.centers) / scatter.spreads
         theirs = session.call("leverage_weights", x=x, center=center, scatter=shape)["v"]
         comparison.report.compare("leverage weights", v, theirs, EQUATION, floor=1.0)

@@ -1,5 +1,6 @@
 """Robust estimates of multivariate location and covariance."""
 
+import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -7,18 +8,21 @@ from typing import Any
 
 import numpy as np
 
+from sm_robust.core.tolerances import TIED
+
 # The functions below hide the modules of their names. Once loaded, no module takes its name back.
 from sm_robust.covariance.hybrid import Hybrid
 from sm_robust.covariance.leverage import leverage_weights
 from sm_robust.covariance.mcd import MCD
+from sm_robust.covariance.mrcd import LEAST_RHO, regularized_scatter
 from sm_robust.covariance.mve import MVE
 from sm_robust.covariance.results import CovarianceResults
 from sm_robust.covariance.s import MM, S
 from sm_robust.covariance.scatter import Estimator, estimate_scatter
-from sm_robust.inputs.options import Seed, check_choice
+from sm_robust.inputs.options import Seed, check_choice, check_count
 from sm_robust.inputs.variables import Variables, complete_rows
 
-__all__ = ["CovarianceResults", "hybrid", "leverage_weights", "mcd", "mm", "mve", "s"]
+__all__ = ["CovarianceResults", "hybrid", "leverage_weights", "mcd", "mm", "mrcd", "mve", "s"]
 
 
 def hybrid(
@@ -146,10 +150,55 @@ def mm(
     return _fit(MM(efficiency, of, breakdown, search=search, starts=starts), complete_rows(X), rng)
 
 
+def mrcd(
+    X: Any, *, h: float | None = None, rho: float | None = None, rng: Seed = 0
+) -> CovarianceResults:
+    """The minimum regularised covariance determinant estimate, for any n and p.
+
+    In units of each column's Qn it is rho I + (1 - rho) c S, where S is the covariance of the h
+    rows that make its determinant least (Boudt, Rousseeuw, Vanduffel and Verdonck 2020). Only
+    `covariance` and `correlation` form a p x p matrix. In R: `rrcov::CovMrcd`.
+
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    h
+        The subset's size, or a fraction from 0.5 to 1.0. By default half of the rows.
+    rho
+        The weight of the target. By default, enough to keep the condition number within 50.
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    CovarianceResults
+        Its `outliers()` are those of `smr.pca` on the scaled columns.
+
+    Examples
+    --------
+    >>> import sm_robust as smr
+    >>> result = smr.covariance.mrcd(smr.datasets.load("stars"))
+    >>> result.outliers().index.tolist()
+    [7, 11, 20, 30, 34]
+    """
+    data = complete_rows(X, wide=True)
+    n, size = len(data.table), 0.5 if h is None else h
+    size = math.ceil(size * n - TIED) if isinstance(size, float) and 0.5 <= size <= 1 else size
+    check_count("h, unless it is a fraction from 0.5 to 1.0,", size, n, math.ceil(n / 2))
+    if rho is not None and not LEAST_RHO <= rho < 1:
+        raise ValueError(f"rho must be from {LEAST_RHO} to below 1; got {rho!r}.")
+    scatter = regularized_scatter(data, int(size), rho, np.random.default_rng(rng))
+    return _warned(CovarianceResults("MRCD", {"h": h, "rho": rho}, data, scatter), stacklevel=3)
+
+
 def _fit(estimator: Estimator, data: Variables, rng: Seed) -> CovarianceResults:
     scatter = estimate_scatter(data.table, estimator, np.random.default_rng(rng))
     options = {name: value for name, value in vars(estimator).items() if name != "start"}
-    result = CovarianceResults(estimator.name, options, data, scatter)
+    return _warned(CovarianceResults(estimator.name, options, data, scatter), stacklevel=4)
+
+
+def _warned(result: CovarianceResults, stacklevel: int) -> CovarianceResults:
     for warning in result._warnings():
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=stacklevel)
     return result

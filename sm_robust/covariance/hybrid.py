@@ -23,7 +23,6 @@ from sm_robust.search import directions
 from sm_robust.search.subset_size import subset_size
 
 JUDGING_ROWS, ROWS_PER_VARIABLE = 3_000, 40  # Rivals are judged on a sample this large, for speed.
-POLISHED_ROWS = 150  # With more rows, swaps change a subset too little to matter as a start.
 LINES, RIVALS = 60, 3  # Projections, and starts of each kind: time against a missed cluster.
 SAME_SET = 50  # Sets that differ in at most one row of so many count as one.
 MISFIT = 0.05  # Allowed beyond sampling error. More admits clusters, and less loses tight sets.
@@ -32,6 +31,7 @@ MISFIT = 0.05  # Allowed beyond sampling error. More admits clusters, and less l
 @dataclass(frozen=True)
 class Hybrid(Estimator):
     name = "hybrid"
+    polished_rows = 150  # With more, swaps change a subset too little to matter as a start.
 
     def solve(self, columns: Array, rng: np.random.Generator) -> Estimate:
         p, n = len(columns) - 1, columns.shape[1]
@@ -42,7 +42,7 @@ class Hybrid(Estimator):
             blurred = columns + np.sqrt(noise)[:, None] * rng.standard_normal(columns.shape)
         sample = blurred.take(rng.choice(n, m, replace=False), axis=1) if m < n else blurred
         subsets = DeterminantSearch(subset_size(None, m, p)[0], m)
-        minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= POLISHED_ROWS)
+        minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= self.polished_rows)
         if minima.scales[0] == 0 and m < n:
             subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), blurred
             minima = subsets.through([blurred], minima)

@@ -7,10 +7,13 @@ import numpy as np
 
 from sm_robust.core.design import Column, Design, Rows, known
 from sm_robust.core.outlier_test import STEADINESS, OutlierTest, Subject, outlier_test
+from sm_robust.covariance import robpca
+from sm_robust.covariance.mrcd import RegularizedScatter
 from sm_robust.covariance.scatter import Scatter
 from sm_robust.covariance.ties import noisy_fit, tie_noise, widened
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.products import squared_distances
+from sm_robust.search.sampling import settled_rng
 
 
 class _Refit(NamedTuple):
@@ -84,3 +87,35 @@ def _spread(values: Array | float, on_plane: Mask, otherwise: float) -> Array:
     every = np.full(len(on_plane), otherwise)
     every[on_plane] = values
     return every
+
+
+class WideTests(NamedTuple):
+    """The MRCD's tests are those of robust components.
+
+    Its own distances have no law: in wide data every row outside the subset is far from it.
+    """
+
+    scatter: RegularizedScatter
+    tests: robpca.ComponentTests
+
+    @classmethod
+    def of(cls, scatter: RegularizedScatter, table: Array) -> "WideTests":
+        rows, (n, p) = scatter.columns(table)[1:].T, table.shape
+        k = p if n >= robpca.ROWS_PER_SCORE * p else None
+        return cls(scatter, robpca.component_tests(rows, k, settled_rng()))
+
+    def pvalues(self) -> Array:
+        return self.tests.pvalues()
+
+    def new_pvalues(self, table: Array) -> Array:
+        return self.tests.new_pvalues(self.scatter.columns(table)[1:].T)
+
+    def distances(self, alpha: float) -> tuple[Array, float]:
+        """The larger of a row's two distances, each in units of its limit."""
+        sizes, limits = self.tests.sizes, self.tests.limits(alpha, len(self.tests.kept))
+        off = (
+            sizes.orthogonal / limits.orthogonal
+            if limits.orthogonal
+            else np.where(sizes.orthogonal, np.inf, 0.0)
+        )
+        return np.sqrt(np.maximum(sizes.score / limits.score, off)), 1.0

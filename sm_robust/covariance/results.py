@@ -1,9 +1,9 @@
 """The result of every covariance estimator."""
 
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,8 @@ from sm_robust.core.outlier_test import TAIL
 from sm_robust.core.tolerances import TINY
 from sm_robust.covariance.ellipsoids import ROUNDING
 from sm_robust.covariance.hybrid import Hybrid
-from sm_robust.covariance.outliers import TableTests
+from sm_robust.covariance.mrcd import RegularizedScatter
+from sm_robust.covariance.outliers import TableTests, WideTests
 from sm_robust.covariance.scatter import Estimate, Scatter, estimate_scatter
 from sm_robust.covariance.ties import tied_columns
 from sm_robust.exceptions import CollapseWarning, ConvergenceWarning, ExactFitWarning
@@ -25,6 +26,7 @@ from sm_robust.markup import SPACED, Summary
 from sm_robust.plots.covariance import plot_covariance
 
 MOST_CORRELATIONS = 8  # A summary's columns of them. More do not fit across a page.
+MOST_WIDE = 20  # Its rows of variables, where those may be thousands.
 TIES = "smr.covariance.hybrid allows for tied columns, and the outliers listed are its own."
 
 MANY_OUTLIERS = 0.25  # From this share on, a summary says that they are no stray rows.
@@ -53,17 +55,17 @@ class CovarianceResults:
     method: str
     options: dict[str, Any]
     data: Variables
-    scatter: Scatter
+    scatter: Scatter | RegularizedScatter
 
-    def _moments(self, root: Array | None = None) -> tuple[Any, Any]:
-        (location, scatter), spreads = self.scatter.moments(root), self.scatter.spreads
+    def _moments(self, raw: bool = False) -> tuple[Any, Any]:
+        (location, scatter), spreads = self.scatter.moments(raw), self.scatter.spreads
         with np.errstate(over="ignore"):
             covariance = spreads[:, None] * scatter * spreads
         return self.data.by_variable(location), self.data.by_variable(covariance)
 
     @cached_property
     def location(self) -> Any:
-        return self._moments()[0]
+        return self.data.by_variable(self.scatter.marginals()[0])
 
     @cached_property
     def covariance(self) -> Any:
@@ -73,11 +75,11 @@ class CovarianceResults:
     @property
     def raw_location(self) -> Any:
         """Before reweighting, the M-step or the hybrid's smooth step."""
-        return self._moments(self.scatter.estimate.raw_root)[0]
+        return self.location if self.rho else self._moments(raw=True)[0]
 
     @property
     def raw_covariance(self) -> Any:
-        return self._moments(self.scatter.estimate.raw_root)[1]
+        return self._moments(raw=True)[1]
 
     @property
     def correlation(self) -> Any:
@@ -124,10 +126,15 @@ class CovarianceResults:
     @property
     def hyperplane(self) -> Any:
         """In an exact fit, (a, b) such that a'x + b = 0 for most rows. Otherwise None."""
-        if not self.exact_fit:
+        if not (isinstance(self.scatter, Scatter) and self.exact_fit):
             return None
         equation, names = self.scatter.hyperplanes()[0], [*self.data.names, "const"]
         return equation if self.data.index is None else pd.Series(equation, names)
+
+    @property
+    def rho(self) -> float:
+        """The MRCD's weight on its diagonal target. Other estimates have 0."""
+        return self.scatter.rho if isinstance(self.scatter, RegularizedScatter) else 0.0
 
     @property
     def converged(self) -> bool:
@@ -163,9 +170,11 @@ class CovarianceResults:
         return tied_columns(self.scatter.columns(self.data.table))
 
     @cached_property
-    def _tests(self) -> TableTests:
+    def _tests(self) -> TableTests | WideTests:
         """Ties mislead every estimate but the hybrid, so with them the list is the hybrid's."""
         table, scatter = self.data.table, self.scatter
+        if isinstance(scatter, RegularizedScatter):
+            return WideTests.of(scatter, table)
         if (self.method != Hybrid.name or self.exact_fit) and self._ties:
             scatter = estimate_scatter(table, Hybrid(), np.random.default_rng(0))
         return TableTests.of(scatter, table)
@@ -192,11 +201,8 @@ class CovarianceResults:
         if new is None:
             distances, pvalues, labels = self.distances, self._tests.pvalues(), self.data.labels
         else:
-            table, index = self.data.new_rows(new)
-            complete = ~np.isnan(table).any(axis=1)
-            labels = (pd.RangeIndex(len(table)) if index is None else index)[complete]
-            distances = self.scatter.distances(table[complete])
-            pvalues = self._tests.new_pvalues(table[complete])
+            table, labels = self.data.complete_new_rows(new)
+            distances, pvalues = self.scatter.distances(table), self._tests.new_pvalues(table)
         flagged = pvalues < alpha
         columns = {"distance": np.asarray(distances)[flagged], "pvalue": pvalues[flagged]}
         return pd.DataFrame(columns, labels[flagged])
@@ -205,12 +211,12 @@ class CovarianceResults:
         """The tied variables on whose commonest value the estimate has closed in."""
         if self.method == Hybrid.name or not self._ties:
             return []
-        location, scatter = self.scatter.moments()
+        location, variances = self.scatter.marginals()
         center = (location - self.scatter.centers) / self.scatter.spreads
         return [
             self.data.names[j - 1]
             for j, (mode, x) in self._ties.items()
-            if scatter[j - 1, j - 1] + (center[j - 1] - mode) ** 2 < COLLAPSED * x.var()
+            if variances[j - 1] + (center[j - 1] - mode) ** 2 < COLLAPSED * x.var()
         ]
 
     @property
@@ -220,7 +226,7 @@ class CovarianceResults:
 
     def _warnings(self) -> list[Warning]:
         found: list[Warning] = []
-        if self.exact_fit:
+        if isinstance(self.scatter, Scatter) and self.exact_fit:
             planes = " and ".join(_equation(a, self.data.names) for a in self.scatter.hyperplanes())
             note = (
                 f"Exact fit: {int(np.sum(self.support))} of {self.nobs} rows lie on {planes}. The "
@@ -232,9 +238,9 @@ class CovarianceResults:
         elif names := self._collapsed():
             note = (
                 f"So many rows share one value of {listed(names)} that the {self.method} has "
-                f"closed in on them, and its variance there is far too small. {TIES}"
+                f"closed in on them, and its variance there is far too small."
             )
-            found.append(CollapseWarning(note))
+            found.append(CollapseWarning(note if self.rho else f"{note} {TIES}"))
         if not self.converged:
             found.append(ConvergenceWarning("The estimate did not converge."))
         return found
@@ -248,19 +254,23 @@ class CovarianceResults:
             ["Starts at the best:", f"{self.n_hits}", "Rows in raw subset:", f"{subset}"],
             ["Log determinant:", f"{self.objective:.6g}", "Outliers at 5%:", f"{outliers}"],
         ]
-        location, scatter = self.scatter.moments()
-        deviations = self.scatter.spreads * np.sqrt(np.diag(scatter))
-        names = [str(n) for n in self.data.names]
+        if self.rho:
+            facts[1][:2] = "Weight of target, rho:", f"{self.rho:.4g}"
+        location, variances = self.scatter.marginals()
+        deviations = self.scatter.spreads * np.sqrt(variances)
+        names = [str(n) for n in self.data.names[: MOST_WIDE if self.rho else None]]
         shown = names if 1 < len(names) <= MOST_CORRELATIONS else []
-        correlations = np.asarray(self.correlation)[:, : len(shown)]
+        correlations = np.asarray(self.correlation) if shown else np.empty((len(names), 0))
         rows = [
             [f"{center:.5g}", f"{deviation:.5g}", *(f"{r:.2f}" for r in row)]
-            for center, deviation, row in zip(location, deviations, correlations, strict=True)
+            for center, deviation, row in zip(location, deviations, correlations, strict=False)
         ]
         title = "Robust Covariance Results"
         top = SimpleTable(facts, title=title, data_aligns="lrlr", txt_fmt=SPACED)
         body = SimpleTable(rows, ["location", "std dev", *shown], names, txt_fmt=SPACED)
         notes = self.notes
+        if len(names) < len(location):
+            notes.append(f"The table shows the first {len(names)} of {len(location):,} variables.")
         if outliers >= MANY_OUTLIERS * self.nobs:
             notes.append(
                 f"{outliers / self.nobs:.0%} of the rows are outliers, so the data are skewed or "
@@ -280,9 +290,8 @@ class CovarianceResults:
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain values. The field names of the three records are part of the format."""
-        names = storage.pack_index(pd.Index(self.data.names, tupleize_cols=False))
-        data = vars(self.data) | {"names": names, "index": storage.pack_index(self.data.index)}
-        scatter = vars(self.scatter) | {"estimate": vars(self.scatter.estimate)}
+        scatter = {field.name: getattr(self.scatter, field.name) for field in fields(self.scatter)}
+        data, scatter["estimate"] = self.data.pack(), vars(self.scatter.estimate)
         state = {"method": self.method, "options": self.options, "data": data, "scatter": scatter}
         return {"format": storage.FORMAT, **state}
 
@@ -294,9 +303,9 @@ class CovarianceResults:
             estimate |= {name: details.get(name) for name in ("search", "boundary", "breakdown")}
             scatter = vars(scatter) | {"estimate": estimate}
         else:
-            names, index = (storage.unpack_index(data[key]) for key in ("names", "index"))
-            data = Variables(**data | {"names": list(cast(pd.Index, names)), "index": index})
-        scatter = Scatter(**scatter | {"estimate": Estimate(**scatter["estimate"])})
+            data = Variables.unpack(data)
+        kind = RegularizedScatter if "rho" in scatter else Scatter
+        scatter = kind(**scatter | {"estimate": Estimate(**scatter["estimate"])})
         CovarianceResults.__init__(self, state["method"], state["options"], data, scatter)
 
 

@@ -90,9 +90,14 @@ class Scatter:
             distances[~_on_plane(columns, normal)] = np.inf
         return distances
 
-    def moments(self, root: Array | None = None) -> tuple[Array, Array]:
-        """The location, and the standardised variables' scatter: by default, the final ones."""
-        root = self.estimate.root if root is None else root
+    def marginals(self) -> tuple[Array, Array]:
+        """The location, and the standardised variables' variances."""
+        location, scatter = self.moments()
+        return location, np.diag(scatter)
+
+    def moments(self, raw: bool = False, places: Any = slice(None)) -> tuple[Array, Array]:
+        """The location of some variables, and their standardised scatter."""
+        root = self.estimate.raw_root if raw else self.estimate.root
         identity = np.eye(len(root) - 1)
         factor = solve_triangular(root[1:, 1:], identity, lower=True, check_finite=False)
         center, scatter = -factor @ root[1:, 0], factor @ factor.T
@@ -100,7 +105,7 @@ class Scatter:
         for normal, variable in reversed(self.planes):
             lift[variable + 1] = -(normal @ lift) / normal[variable + 1]
         location = self.centers + self.spreads * (lift[1:] @ np.append(1.0, center))
-        return location, lift[1:, 1:] @ scatter @ lift[1:, 1:].T
+        return location[places], lift[1:, 1:][places] @ scatter @ lift[1:, 1:][places].T
 
     def hyperplanes(self) -> Array:
         """Rows (a, b) with a'x + b = 0, where a has length 1 and begins positive."""

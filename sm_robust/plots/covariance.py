@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import chdtri
 
+from sm_robust.inputs.options import listed
 from sm_robust.inputs.variables import Variables
 from sm_robust.kernels.arrays import Array
 from sm_robust.plots.drawing import (
@@ -28,7 +29,7 @@ class Standardized(Protocol):
     @property
     def spreads(self) -> Array: ...
     def columns(self, table: Array) -> Array: ...
-    def moments(self) -> tuple[Array, Array]: ...
+    def moments(self, raw: bool = ..., places: Any = ...) -> tuple[Array, Array]: ...
 
 
 class Plotted(Protocol):
@@ -51,12 +52,16 @@ def plot_covariance(result: Plotted, alpha: float, variables: tuple[Any, Any] | 
     if variables is not None and (
         len(variables) != 2 or any(name not in names for name in variables)
     ):
-        raise ValueError(f"variables must be two of {names}; got {variables!r}.")
+        raise ValueError(f"variables must be two of {listed(names)}; got {variables!r}.")
     pair = [names.index(name) for name in variables] if variables else [0, 1] * (len(names) == 2)
     figure, axes = new_figure(1, 1 + bool(pair))
     distances, cut = result.tested_distances(alpha)
     robust, ax = visible(distances), axes[0, 0]
-    classical = np.asarray(result.classical_distances)
+    # With no more rows than variables, all classical distances are the same.
+    is_wide = len(labels) <= len(names) + 1
+    classical = (
+        np.arange(1.0, len(labels) + 1) if is_wide else np.asarray(result.classical_distances)
+    )
     flagged = np.asarray(result.pvalues(alpha)) < alpha
 
     points(ax, classical, robust, flagged)
@@ -66,7 +71,12 @@ def plot_covariance(result: Plotted, alpha: float, variables: tuple[Any, Any] | 
         ax.set_yscale("symlog", linthresh=cut)
     off_plane = " (top row: off the hyperplane)" * bool(np.isinf(distances).any())
     title = f"{flagged.sum():,} of {len(flagged):,} rows are outliers"
-    name_axes(ax, title, "Classical distance", f"Distance from the clean rows{off_plane}")
+    name_axes(
+        ax,
+        title,
+        "Case number" if is_wide else "Classical distance",
+        f"Distance from the clean rows{off_plane}",
+    )
     label_points(ax, classical, robust, labels, robust * flagged)
     if pair:
         _ellipses(axes[0, 1], result, pair, flagged, robust)
@@ -78,10 +88,10 @@ def _ellipses(
 ) -> None:
     table, spreads = result.data.table[:, pair], result.scatter.spreads[pair]
     points(ax, table[:, 0], table[:, 1], flagged)
-    location, scatter = result.scatter.moments()
+    location, scatter = result.scatter.moments(places=pair)
     standard = result.scatter.columns(result.data.table)[1:][pair]
     for name, center, shape, style in (
-        (result.method, location[pair], scatter[np.ix_(pair, pair)], {"color": FLAGGED}),
+        (result.method, location, scatter, {"color": FLAGGED}),
         ("classical", table.mean(axis=0), np.cov(standard), {"color": GUIDE, "linestyle": "--"}),
     ):
         variances, directions = np.linalg.eigh(shape)

@@ -58,11 +58,15 @@ class TrimmedSearch(Search[Array]):
         """The share of h that falls to a sample."""
         return max(math.ceil(self.h * columns.shape[1] / self.n), len(columns))
 
+    def base(self, columns: Array) -> Array:
+        """What is added to the Gram matrix of every subset of these rows."""
+        return np.zeros((len(columns), len(columns)))
+
     def marks(self, columns: Array, point: Array) -> Array:
         return smallest_marks(self.sizes(columns, point), self.subset_size(columns))
 
     def refine(self, data: Array, points: Array, effort: Effort, guess: float = 1.0) -> Array:
-        base, h = np.zeros((len(data), len(data))), self.subset_size(data)
+        base, h = self.base(data), self.subset_size(data)
         if effort is Effort.CONVERGE and data.shape[1] > BAND_ROWS:
             return np.array([self._converge(data, base, h, point) for point in points])
         return self._steps(data, base, h, points, STEPS[effort])
@@ -132,7 +136,7 @@ class TrimmedSearch(Search[Array]):
     def _tabu(self, columns: Array, point: Array, patience: int, rng: np.random.Generator) -> Array:
         sizes = self.sizes(columns, point)
         marks, reach = smallest_marks(sizes, self.h), 100 + 6 * len(columns)
-        edge, base = np.arange(self.n), np.zeros((len(columns), len(columns)))
+        edge, base = np.arange(self.n), self.base(columns)
         if self.n > 3 * reach:
             edge, _, base = _band(columns, base, self.h, sizes, reach)
         moving, part = marks[edge], columns.take(edge, axis=1)

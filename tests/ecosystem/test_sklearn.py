@@ -11,7 +11,9 @@ from sm_robust.sklearn import RobustCovariance, RobustRegressor
 
 
 @pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.ModelWarning")
-@parametrize_with_checks([smr.sklearn.RobustRegressor(), smr.sklearn.RobustCovariance()])
+@parametrize_with_checks(
+    [RobustRegressor(), RobustCovariance(), RobustCovariance("mrcd"), smr.sklearn.RobustPCA()]
+)
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
