@@ -14,6 +14,7 @@ from benchmarks.tables import TABLES, write
 
 MODULES = (
     "speed",
+    "real_speed",
     "overheads",
     "regression_quality",
     "covariance_quality",

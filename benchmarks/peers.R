@@ -32,6 +32,10 @@ peers <- list(
     start <- if (is.null(fit$init.S)) fit else fit$init.S
     function() robustbase::lmrob.S(x, drop(y - x %*% coef(start)), fit$control, only.scale = TRUE)
   },
+  lmrob = function(x, y) {
+    robustbase::lmrob(y ~ x - 1)
+    function() NA
+  },
   rlm = function(x, y) {
     MASS::rlm(x, y)
     function() NA

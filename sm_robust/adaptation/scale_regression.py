@@ -35,23 +35,24 @@ class ScaleEquation(NamedTuple):
         rho, weights, _ = terms(self.loss, v)
         return ScaleScores(rho / top - self.share, weights * v * v / top, basis)
 
-    def _sums(self, rows: Rows, coefs: Array) -> tuple[Array, Array, Array]:
-        chi, slope, *_ = self.scores(rows, coefs)
-        basis = self.table(rows)[1]
-        chi, slope, ones = map(rows.counted, (chi, slope, np.ones(rows.n)))
-        return basis @ chi, weighted_gram(basis, slope), weighted_gram(basis, ones)
+    def _sums(self, rows: Rows, coefs: Array) -> tuple[Array, Array]:
+        chi, slope, basis, _ = self.scores(rows, coefs)
+        assert basis is not None
+        return basis @ rows.counted(chi), weighted_gram(basis, rows.counted(slope))
+
+    def _gram(self, rows: Rows) -> tuple[Array]:
+        return (weighted_gram(self.table(rows)[1], rows.counted(np.ones(rows.n))),)
 
     def solve(self, design: Design, start: Array, constants: int = 1) -> Array:
         """The first so many coefficients are constants, and have no ridge."""
         coefs, ridge = start, np.diag(RIDGE * (np.arange(len(start)) >= constants))
+        inverse = np.linalg.inv(gram := design.sum(self._gram)[0] + ridge)
         for _ in range(MOST_STEPS):
-            excess, slopes, gram = design.sum(self._sums, coefs)
+            excess, slopes = design.sum(self._sums, coefs)
             excess = excess - ridge @ coefs
             # Where rho is flat Newton's step has no bound, so it is damped by the misfit.
-            misfit = np.abs(np.linalg.solve(gram + ridge, excess)).max()
-            step = (
-                np.linalg.solve(slopes + ridge + misfit * (gram + ridge), excess) if misfit else 0
-            )
+            misfit = np.abs(inverse @ excess).max()
+            step = np.linalg.solve(slopes + ridge + misfit * gram, excess) if misfit else 0
             coefs = coefs + step
             if np.abs(step).max() < TOL:
                 break

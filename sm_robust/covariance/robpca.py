@@ -16,7 +16,7 @@ from sm_robust.core.standardize import LARGEST, centers_and_units, standardized_
 from sm_robust.covariance.hybrid import ROWS_PER_VARIABLE, Hybrid
 from sm_robust.covariance.scatter import estimate_scatter
 from sm_robust.covariance.starts import FEWEST_RANDOM
-from sm_robust.covariance.subspace import Components, Law, Squares, squares
+from sm_robust.covariance.subspace import ON_SUBSPACE, Components, Law, Squares, squares
 from sm_robust.covariance.ties import tie_noise
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.norms.losses import NORMAL_QUARTILE
@@ -85,7 +85,8 @@ class ComponentTests(NamedTuple):
         within = self.noise @ self.axes**2
         score, orthogonal = squares(table - self.center, self.axes, self.variances)
         score = score + within @ (1 / self.variances)
-        return Squares(score, orthogonal + (self.noise.sum() - within.sum()) * (self.per_row - 1))
+        beyond = self.noise.sum() - within.sum()
+        return Squares(score, orthogonal + beyond * (beyond > ON_SUBSPACE * self.noise.sum()))
 
     def pvalues(self) -> Array:
         """Adjusted for the tests of all rows."""
@@ -132,10 +133,8 @@ def component_tests(table: Array, k: int | None, rng: Generator) -> ComponentTes
         (fit.axes(count), fit.variances[:count]),
     )
     tests = ComponentTests(kept[back], sizes, law, noise, fit.center, *ellipsoid)
-    if not len(tied):
-        return tests
     # No row is listed for the noise that it happened to get.
-    return tests._replace(sizes=Squares(*np.minimum(sizes, tests.new_sizes(table))))
+    return tests._replace(sizes=tests.new_sizes(table)) if len(tied) else tests
 
 
 def most_components(n: int, p: int) -> int:

@@ -12,6 +12,7 @@ from scipy.special import betainc, betaincinv, chdtr, chdtrc, chdtri, ndtr, ndtr
 
 from sm_robust.core.distributions import truncation_factor
 from sm_robust.core.outlier_test import TAIL
+from sm_robust.core.tolerances import TINY
 from sm_robust.covariance.ellipsoids import ROUNDING
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.cholesky import SINGULAR
@@ -87,7 +88,7 @@ class Components:
         scores, others = growth * deleted_squares(parts, sums, k)
         lengths = growth * parts.sum(axis=1)
         left = _beyond_rounding(lengths - scores.sum(axis=1), lengths, self.variances)
-        return Squares(growth * (m - 2) * (scores / others).sum(axis=1), left)
+        return Squares(growth * (m - 2) * (scores / np.maximum(others, TINY)).sum(axis=1), left)
 
     def all_squares(self, table: Array, kept: Mask, k: int) -> Squares:
         """For a table whose `kept` rows are these."""
@@ -167,4 +168,4 @@ class Law(NamedTuple):
         deviate = stdtrit(self._known_df, tail) * np.sqrt(1 + 1 / m)
         excess = (chdtri(self.df, ndtr(deviate)) - self.df) / np.sqrt(2 * self.df)
         score = odds * truncation_factor(1 - TAIL, k) * (m * m - 1) / m
-        return Squares(score, self.mean + self.deviation * excess)
+        return Squares(score, self.mean + np.where(self.deviation, excess, 0.0) * self.deviation)

@@ -14,6 +14,8 @@ from sm_robust.inputs.values import coded_of
 # for levels: nearly one a row, or fractions that outnumber the doses of a planned design.
 MOST_VALUES, MOSTLY, FEW_LEVELS, FEW_DOSES = 5000, 0.8, 5, 12
 
+PLAIN = frozenset(map(np.dtype, (float, np.int64, bool, np.float32)))
+
 # What files have for a missing number. Among numbers, it is no level's name.
 PLACEHOLDER = r"(?i)\W*(na|n/a|n\.a|nan|null|missing)?\W*"
 
@@ -21,7 +23,9 @@ PLACEHOLDER = r"(?i)\W*(na|n/a|n\.a|nan|null|missing)?\W*"
 def plain_column(column: pd.Series) -> pd.Series:
     """Integers are widened against overflow. With gaps, they and booleans are masked arrays."""
     dtype = column.dtype
-    if dtype in (float, np.int64, bool, np.float32) or isinstance(dtype, pd.CategoricalDtype):
+    if isinstance(dtype, pd.CategoricalDtype) or (isinstance(dtype, np.dtype) and dtype in PLAIN):
+        return column
+    if dtype == np.dtype(object) and infer_dtype(column, skipna=False) == "string":
         return column
     kind = infer_dtype(column, skipna=True)
     if kind == "boolean":
@@ -47,23 +51,23 @@ def plain_column(column: pd.Series) -> pd.Series:
 
 
 def fitting_column(column: pd.Series, uses: list[Usage]) -> Any:
-    """Its values. One that is only ever a factor is categorical, as marginaleffects needs."""
+    """One that is only ever a factor is categorical, as marginaleffects needs."""
     name, column = str(column.name), plain_column(column)
-    if column.dtype.kind == "b" or column.dtype == "category":
-        return column.array
+    if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
+        return column
     uses = [use for use in uses if name in use.names]
     is_text = column.dtype.kind in "OU" and infer_dtype(column, skipna=True) not in DATE_KINDS
     is_factor = all(use.coded == name or (is_text and use.bare == name) for use in uses)
     is_operand = is_text and any(name in use.operands - use.compared for use in uses)
     if not (is_factor or is_operand):
-        return column.array
+        return column
     codes, levels, *_ = coded_of(column)
     if is_operand:
         _refuse_numbers_as_text(name, levels, len(codes))
     return (
-        pd.Categorical.from_codes(codes, pd.Index(levels, tupleize_cols=False))
+        pd.Categorical.from_codes(codes, pd.Index(levels, tupleize_cols=False), validate=False)
         if is_factor
-        else column.array
+        else column
     )
 
 

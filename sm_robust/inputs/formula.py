@@ -1,6 +1,6 @@
 """Formulas: from a frame to a sample."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -55,17 +55,16 @@ def as_frame(data: Any) -> tuple[pd.DataFrame, dict[str, Any]]:
 
 
 def formula_names(
-    formula: str, columns: pd.Index, environment: patsy.EvalEnvironment
+    formula: str, columns: Sequence[Any], environment: patsy.EvalEnvironment
 ) -> tuple[list[str], dict[str, Any]]:
     """The columns that a formula reads, and the values of its other names."""
     if not described(formula).lhs_termlist:
         raise ValueError(f"The formula {formula!r} needs a response, as in 'y ~ x'.")
     names, known = names_in(formula), environment.namespace
     used = [name for name in columns if name in names]
-    for name in names - set(used):
-        for column in columns:
-            if isinstance(column, str) and column.startswith(f"{name}.") and column in formula:
-                raise ValueError(f'The column {column!r} must be quoted, as in Q("{column}").')
+    for column in (column for column in columns if isinstance(column, str) and column in formula):
+        if column.startswith(tuple(f"{name}." for name in names.difference(used))):
+            raise ValueError(f'The column {column!r} must be quoted, as in Q("{column}").')
     if len(set(used)) < len(used):
         raise ValueError(f"The data have more than one column named {max(used, key=used.count)!r}.")
     others = names.difference(used).union(*(usage(code).called for code in expressions_in(formula)))
@@ -77,14 +76,16 @@ def formula_inputs(
 ) -> tuple[pd.DataFrame, dict[str, Any], dict[str, Array]]:
     """All that a fit reads: the formula's columns, its other names, and the weights."""
     data, extras = as_frame(data)
+    labels = data.columns.tolist()
     used, namespace = formula_names(
-        formula, data.columns, patsy.EvalEnvironment([extras, environment.namespace])
+        formula, labels, patsy.EvalEnvironment([extras, environment.namespace])
     )
     for name, label in given_weights.items():
         if isinstance(label, str) and label not in data:
             raise ValueError(f"{name} names {label!r}, which is no column of the data.")
     named = {name: data[w] if isinstance(w, str) else w for name, w in given_weights.items()}
-    return data[used], namespace, checked_weights(named, data.index, len(data))
+    frame = data.take([*map(labels.index, used)], axis=1)
+    return frame, namespace, checked_weights(named, data.index, len(data))
 
 
 def from_formula(
@@ -99,8 +100,11 @@ def from_formula(
         frame = frame.iloc[positions]
     _refuse_no_rows(np.ones(len(frame), bool), {})
     uses = [usage(code) for code in expressions_in(formula)]
-    columns = {name: fitting_column(column, uses) for name, column in frame.items()}
-    design = FormulaDesign(formula, pd.DataFrame(columns, frame.index, copy=True), namespace)
+    frame = frame.copy()
+    for place, (_, column) in enumerate([*frame.items()]):
+        if (own := fitting_column(column, uses)) is not column:
+            frame.isetitem(place, own)
+    design = FormulaDesign(formula, frame, namespace)
 
     absent = weightless_rows(weights, len(data))[positions]
     gaps = {name: np.isnan(column[positions]) for name, column in weights.items()}

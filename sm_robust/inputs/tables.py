@@ -55,6 +55,8 @@ def refuse_dates(column: pd.Series, name: Any) -> None:
 
 def column_floats(column: pd.Series, name: Any) -> Array:
     """A column of numbers or booleans as floats, with NaN for what is missing."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return np.asarray(column.values, float)
     if holds_numbers(column) or infer_dtype(column, skipna=True) == "boolean":
         return column.to_numpy(dtype=float, na_value=np.nan)
     refuse_dates(column, name)

@@ -6,20 +6,21 @@ import numpy as np
 
 from sm_robust.core.design import Rows
 from sm_robust.core.rank import inverse_root
-from sm_robust.core.standardize import bounding_weights
+from sm_robust.core.standardize import LARGEST, bounding_weights
 from sm_robust.core.tolerances import TIED, TIED_DIGITS, TINY
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.compiled import kernel
-from sm_robust.kernels.products import add_multiple, residuals
+from sm_robust.kernels.compiled import FIRST, batches, inner, kernel
+from sm_robust.kernels.products import fill_product, residuals
 from sm_robust.norms.losses import Loss, fill_terms
 from sm_robust.search.funnel import Data, Effort, Minima, Search
 from sm_robust.search.starts import affordable
 
 MOST_CELLS, MOST_TRIES, STEPS = 1_000, 30, 6  # More cells, centres and steps find more, slowly.
-NEGLIGIBLE, WHOLE = 0.02, 0.99  # The shares of a cell's move that leave a row alone, or take it.
+NEGLIGIBLE = 0.02  # A row that takes a smaller share of a cell's move is left alone.
 LEAST_LEVERAGE = 0.1  # Cells with less in all, as those of crossed factors, cannot move alone.
-BATCH_ENTRIES = 500_000  # Bounds the memory for the moves' effects on the rows.
 LEAST_RHO_GAIN, LEAST_SCALE_GAIN = 1e-6, 1e-7  # A move that gains less has found the same minimum.
+SAME_CENTRE = 0.5  # In scales. From so near, reweighting leads to the same minimum.
+SLACK = 1.5  # A centre is tried unless it costs its own cell as much as so many outliers.
 
 
 class LevelMoves:
@@ -28,26 +29,32 @@ class LevelMoves:
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
         self.dummies = rows.columns[rows.discrete]
-        keys = np.cos(np.arange(1.0, len(self.dummies) + 1)) @ self.dummies
-        _, first, counts = np.unique(keys.round(TIED_DIGITS), return_index=True, return_counts=True)
+        keys = (np.cos(np.arange(1.0, len(self.dummies) + 1)) @ self.dummies).round(TIED_DIGITS)
+        # By cell, and within a cell by response.
+        distinct = np.sort(keys)
+        firsts = np.flatnonzero(np.append(True, distinct[1:] != distinct[:-1]))
+        by_response, self.bounds = rows.y.argsort(), np.append(firsts, rows.n)
+        # NumPy sorts short integers by counting.
+        codes = distinct[firsts].searchsorted(keys).astype(np.min_scalar_type(len(firsts)))
+        self.order = by_response[codes[by_response].argsort(kind="stable")]
         root = inverse_root(self.dummies, bounding_weights(self.dummies))
-        whitened = root @ self.dummies[:, first]
-        leverage = (whitened**2).sum(axis=0)
+        self.whitened = root @ self.dummies[:, self.order[self.bounds[:-1]]]
+        leverage = (self.whitened**2).sum(axis=0)
         order = np.argsort(-leverage.round(TIED_DIGITS), kind="stable")
-        cells = order[(leverage * counts)[order] > LEAST_LEVERAGE][:MOST_CELLS]
-        self.directions = (root.T @ whitened[:, cells] / leverage[cells]).T
+        self.cells = order[(leverage * np.diff(self.bounds))[order] > LEAST_LEVERAGE][:MOST_CELLS]
+        self.aims = np.ascontiguousarray((self.whitened[:, self.cells] / leverage[self.cells]).T)
+        self.directions = self.aims @ root
 
     def improve(self, loss: Loss, beta: Array, scale: float) -> Array:
         """`beta` after every move that lowers the sum of rho at this scale."""
-        beta, resid = beta.copy(), residuals(self.rows.columns, self.rows.y, beta)
-        batch = max(1, BATCH_ENTRIES // self.rows.n)
-        for low in range(0, len(self.directions), batch):
-            directions = self.directions[low : low + batch]
-            for direction, effect in zip(directions, directions @ self.dummies, strict=True):
-                moved = np.flatnonzero(np.abs(effect) > NEGLIGIBLE)
-                if shift := _best_shift(loss, resid, effect, moved, scale):
-                    beta[self.rows.discrete] += shift * direction
-                    add_multiple(resid, -shift, effect)
+        beta, resid = beta.copy(), self.rows.residuals(beta)[self.order]
+        shifts = np.zeros(len(self.cells))
+        for part in batches(len(shifts), MOST_TRIES * self.dummies.size):
+            _shift_cells(
+                loss, scale, resid, self.bounds, self.whitened,
+                self.cells[part], self.aims[part], shifts[part],
+            )  # fmt: skip
+        beta[self.rows.discrete] += shifts @ self.directions
         return beta
 
     def centred(self, beta: Array, width: float) -> Array:
@@ -91,29 +98,72 @@ def move_levels(
 
 
 @kernel
-def _best_shift(loss: Loss, resid: Array, effect: Array, moved: Indices, scale: float) -> float:
-    """Try each of the cell's rows as the centre, with a few reweighting steps from it."""
-    table = np.empty((4, len(moved)))
-    shifted, rho, weight, slope = table[0], table[1], table[2], table[3]
-    best, lowest, tries = 0.0, np.inf, 0
-    for k in range(-1, len(moved)):
-        if k >= 0 and (effect[moved[k]] < WHOLE or tries == MOST_TRIES):
-            continue
-        shift = resid[moved[k]] / effect[moved[k]] if k >= 0 else 0.0
-        if k >= 0 and abs(shift - best) < 0.5 * scale:
-            continue
-        tries += 1
-        total = 0.0
-        for _ in range(STEPS):
-            for m in range(len(moved)):
-                shifted[m] = resid[moved[m]] - shift * effect[moved[m]]
-            fill_terms(loss, shifted, scale, rho, weight, slope)
-            total, pull, mass = 0.0, 0.0, TINY
-            for m in range(len(moved)):
-                total += rho[m]
-                pull += weight[m] * effect[moved[m]] * shifted[m]
-                mass += weight[m] * effect[moved[m]] ** 2
-            shift += pull / mass
-        if total < lowest - LEAST_RHO_GAIN:
-            best, lowest = shift if k >= 0 else 0.0, total
-    return best
+def _shift_cells(
+    loss: Loss, scale: float, resid: Array, bounds: Indices, whitened: Array,
+    cells: Indices, aims: Array, shifts: Array,
+) -> None:  # fmt: skip
+    """Try some of each cell's rows as its centre. The best goes into `shifts` and `resid`."""
+    table, effects = np.empty((6, len(resid))), np.empty(len(bounds) - 1)
+    moved, effect = table[4], table[5]
+    moved[0], effect[0] = LARGEST, 0.0
+    slack = SLACK * _rho_at(loss, scale, moved[:1], effect, 0.0, table)
+    for k in range(len(cells)):
+        own = resid[bounds[cells[k]] : bounds[cells[k] + 1]]
+        tries, count, best, lowest = min(len(own), MOST_TRIES), 0, 0.0, 0.0
+        limit = _rho_at(loss, scale, own, effect[:0], 0.0, table) + slack
+        for t in range(tries):
+            shift = own[(2 * t + 1) * len(own) // (2 * tries)]
+            if not min(abs(shift), abs(shift - best)) >= SAME_CENTRE * scale:
+                continue
+            if _rho_at(loss, scale, own, effect[:0], shift, table) > limit:
+                continue
+            if count == 0:
+                fill_product(effects, 1.0, whitened, aims[k], FIRST)
+                count = _gather(resid, bounds, effects, moved, effect)
+                lowest = _rho_at(loss, scale, moved[:count], effect, 0.0, table)
+            last = np.inf
+            for step in range(STEPS):
+                total = _rho_at(loss, scale, moved[:count], effect, shift, table)
+                if total < lowest - LEAST_RHO_GAIN:
+                    best, lowest = shift, total
+                # Each step gains less than the last.
+                if total - (STEPS - 1 - step) * (last - total) > lowest - LEAST_RHO_GAIN:
+                    break
+                pull, mass, last = 0.0, TINY, total
+                for i in range(count):
+                    pull += table[2, i] * effect[i] * table[0, i]
+                    mass += table[2, i] * effect[i] * effect[i]
+                shift += pull / mass
+        shifts[k] = best
+        for cell in range(len(effects) if best else 0):
+            for i in range(bounds[cell], bounds[cell + 1]):
+                resid[i] -= best * effects[cell]
+
+
+@inner
+def _gather(resid: Array, bounds: Indices, effects: Array, moved: Array, effect: Array) -> int:
+    """Copy out the residuals that a move reaches, each with its share."""
+    count = 0
+    for cell in range(len(effects)):
+        if abs(effects[cell]) > NEGLIGIBLE:
+            for i in range(bounds[cell], bounds[cell + 1]):
+                moved[count], effect[count] = resid[i], effects[cell]
+                count += 1
+    return count
+
+
+@inner
+def _rho_at(
+    loss: Loss, scale: float, resid: Array, effect: Array, shift: float, table: Array
+) -> float:
+    """The sum of rho after a shift, of which all take the whole if `effect` is empty.
+
+    The table's lines get the shifted residuals, their rho and their weights.
+    """
+    shifted, rho, total = table[0, : len(resid)], table[1], 0.0
+    for i in range(len(resid)):
+        shifted[i] = resid[i] - (shift * effect[i] if len(effect) else shift)
+    fill_terms(loss, shifted, scale, rho, table[2], table[3])
+    for i in range(len(resid)):
+        total += rho[i]
+    return total

@@ -15,6 +15,8 @@ from sm_robust.solvers.least_squares import fit_subsets
 # Exact fits through random rows, of which the fullest few have their levels moved.
 STARTS, FINALISTS = 1000, 10
 
+ENTRIES = 50_000  # Residuals that are worked out at a time, so that they stay in the cache.
+
 
 def on_plane(rows: Rows, resid: Array) -> Mask:
     """A large response is rounded in proportion."""
@@ -22,7 +24,10 @@ def on_plane(rows: Rows, resid: Array) -> Mask:
 
 
 def _counts(rows: Rows, betas: Array) -> Array:
-    return np.array([np.count_nonzero(on_plane(rows, rows.residuals(beta))) for beta in betas])
+    parts = np.array_split(betas, -(-len(betas) * rows.n // ENTRIES))
+    return np.concatenate(
+        [on_plane(rows, rows.y - part @ rows.columns).sum(axis=1) for part in parts]
+    )
 
 
 def fullest_plane(rows: Rows, found: Array) -> Array:

@@ -138,6 +138,12 @@ def test_ratings_and_dummies_are_no_outliers(fit, p):
     assert fit(x).outliers().index.tolist() == [3]
 
 
+def test_a_tied_column_beside_an_exact_relation():
+    x = np.random.default_rng(0).normal(size=(200, 3))
+    x = np.column_stack([x, x.sum(axis=1), x[:, 0] > 0.3])
+    assert len(smr.pca(x, 4).outliers()) == 0
+
+
 def test_other_estimators_name_these_two():
     for p in (30, 600):
         with pytest.raises(ValueError, match=r"smr.covariance.mrcd or smr.pca"):
