@@ -8,10 +8,13 @@ PYTEST := -m pytest -q -n 2 --dist loadgroup
 # Two test processes on two cores: BLAS threads would only compete.
 test: export OPENBLAS_NUM_THREADS = 1
 
-.PHONY: demo test lint docs bench r-env
+.PHONY: demo test lint docs bench r-env recent-python
 
-demo:
-	test -d $(DEMO) || $(PYTHON) -m venv $(DEMO)
+recent-python:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("This needs Python 3.11 or later, and $(PYTHON) is %d.%d. Try: make $(MAKECMDGOALS) PYTHON=python3.12" % sys.version_info[:2])'
+
+demo: recent-python
+	$(PYTHON) -m venv --clear $(DEMO)
 	$(DEMO)/bin/python -m pip install -q .
 	$(DEMO)/bin/python -m sm_robust
 
@@ -34,14 +37,14 @@ bench: $(R)/ready
 
 r-env: $(R)/ready
 
-$(R)/ready: pyproject.toml tools/r_environment.py
-	$(PYTHON) -m venv .envs/installer
+$(R)/ready: pyproject.toml tools/r_environment.py | recent-python
+	$(PYTHON) -m venv --clear .envs/installer
 	.envs/installer/bin/python -m pip install -q "py-rattler>=0.20,<1"
 	.envs/installer/bin/python tools/r_environment.py $(R)
 	$(R)/bin/python -m pip install -q -e ".[r,test,lint,docs,ecosystem]" "statsmodels==0.15.*"
 	touch $@
 
-$(OLDEST)/ready: pyproject.toml
+$(OLDEST)/ready: pyproject.toml | recent-python
 	$(PYTHON) -m venv $(OLDEST)
 	$(OLDEST)/bin/python -m pip install -q -e ".[test]" "statsmodels==0.14.6"
 	touch $@

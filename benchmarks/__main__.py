@@ -25,6 +25,7 @@ MODULES = (
     "panels",
     "glm",
     "wide",
+    "one_answer",
     "quantiles",
     "fitted_factors",
     "univariate_speed",

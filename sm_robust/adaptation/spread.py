@@ -39,6 +39,10 @@ HEAVY = 4.0
 # A regressor needs this share of its variance to itself, to have a trend of its own.
 OWN_SHARE = 0.5
 
+# A kurtosis above this is a long tail, as an exponential's 9 is.
+# Beyond the second figure, values are cut off so that their fourth powers stay finite.
+LONG_TAIL, GROSS = 7.0, 1e20
+
 MOST_NAMED = 4
 
 
@@ -111,12 +115,27 @@ def _end_sums(rows: Problem, solution: Solution, *args: Any) -> tuple[Array]:
     return (signs.end_sums(rows.regressors, args[0], table, *args[1:]),)
 
 
-def find_wider(problem: Problem, solution: Solution, by_level: bool = True) -> Wider | None:
-    """Where the residuals of a fit are much wider than its scale, on both sides of it."""
+def long_tailed(problem: Problem) -> Mask:
+    """The regressors whose slopes rest on few rows."""
+    squares = problem.regressors.clip(-GROSS, GROSS)
+    squares -= squares.mean(axis=1, keepdims=True)
+    squares *= squares
+    return (
+        problem.n * np.einsum("ji,ji->j", squares, squares) > LONG_TAIL * squares.sum(axis=1) ** 2
+    )
+
+
+def find_wider(
+    problem: Problem, solution: Solution, by_level: bool = True, among: Mask | bool = True
+) -> Wider | None:
+    """Where the residuals of a fit are much wider than its scale, on both sides of it.
+
+    Ends are looked for `among` these regressors.
+    """
     design, factors, columns = problem.design, problem.factors, problem.regressors
     # The factors of a formula would be no columns if they were absorbed.
     skipped = 0 if by_level else len(problem.coded)
-    varied = problem.varied
+    varied = problem.varied & among
     count = len(signs.ENDS) * np.count_nonzero(varied) + sum(
         [len(factor.labels) for factor in factors[skipped:]]
     )

@@ -24,8 +24,8 @@ def settle(columns: Array, kept: Mask, tail: float) -> Mask:
     """Keep the rows with p-values above `tail`, and test again, until the set stays the same."""
     p, n = len(columns) - 1, columns.shape[1]
     factor = truncation_factor(1 - tail, p)
+    root, size = fitted(columns, kept)
     for _ in range(MOST_ROUNDS):
-        root, size = fitted(columns, kept)
         m = int(kept.sum())
         if not 0 < size < np.inf or m <= p + 1:
             break
@@ -34,7 +34,8 @@ def settle(columns: Array, kept: Mask, tail: float) -> Mask:
         passed = shares <= np.where(kept, inside, outside)
         if np.count_nonzero(passed != kept) <= n // SETTLED or 2 * passed.sum() <= n:
             break
-        if fitted(columns, passed)[1] == 0:
+        root, size = fitted(columns, passed)
+        if size == 0:
             break
         kept = passed
     return kept

@@ -40,7 +40,7 @@ class FlatError(Exception):
         self.normal = root[-1] / np.linalg.norm(root[-1, 1:])
 
 
-@kernel
+@jitable
 def root_of_gram(gram: Array, root: Array) -> float:
     """Fill `root` from the weighted Gram matrix, and return det(covariance)^(1 / 2p).
 
@@ -49,26 +49,40 @@ def root_of_gram(gram: Array, root: Array) -> float:
     q, count = len(root), gram[0, 0]
     if not count > 0:
         return math.inf
-    squares = np.empty(q)
-    for j in range(q):
-        squares[j] = gram[j, j]
+    squares = _diagonal(gram)
     factorize(gram, q)
-    log_size, flat = 0.0, 0
-    for j in range(1, q):
-        if gram[j, j] == 0 or gram[j, j] ** 2 * FLAT * (squares[j] + ROUNDING * count) > 1:
-            flat, gram[j, j] = j, 1 / math.sqrt(count)
-            break
-        log_size -= math.log(gram[j, j] * math.sqrt(count))
-    if flat and squares[flat] > GROSS * count:
-        return math.inf
-    inverse = invert_factor(gram, q)
-    for j in range(q):
-        for k in range(q):
-            if flat:
-                root[j, k] = inverse[flat, k] * math.sqrt(count) if j == q - 1 else 0.0
-            else:
-                root[j, k] = inverse[j, k] * math.sqrt(count) if j > 0 else 0.0
-    return 0.0 if flat else math.exp(log_size / (q - 1))
+    size, flat = _size(gram, squares[:q])
+    if size < math.inf:
+        _fill_root(invert_factor(gram, q), math.sqrt(count), flat, root)
+    return size
+
+
+@kernel
+def _diagonal(gram: Array) -> Array:
+    squares = np.empty(len(gram))
+    for j in range(len(gram)):
+        squares[j] = gram[j, j]
+    return squares
+
+
+@leaf
+def _size(factor: Array, squares: Array) -> tuple[float, int]:
+    """Also the first variable that earlier ones determine, or 0. Its pivot is made harmless."""
+    count, log_size = squares[0], 0.0
+    for j in range(1, len(squares)):
+        if factor[j, j] == 0 or factor[j, j] ** 2 * FLAT * (squares[j] + ROUNDING * count) > 1:
+            factor[j, j] = 1 / math.sqrt(count)
+            return math.inf if squares[j] > GROSS * count else 0.0, j
+        log_size -= math.log(factor[j, j] * math.sqrt(count))
+    return math.exp(log_size / (len(squares) - 1)), 0
+
+
+@leaf
+def _fill_root(inverse: Array, unit: float, flat: int, root: Array) -> None:
+    for j in range(len(root)):
+        is_used = j == len(root) - 1 if flat else j > 0
+        for k in range(len(root)):
+            root[j, k] = inverse[flat if flat else j, k] * unit if is_used else 0.0
 
 
 @jitable

@@ -12,7 +12,7 @@ from sm_robust.core.tolerances import TINY
 from sm_robust.covariance import ellipsoids, tuning
 from sm_robust.covariance.clean_sets import TAIL, settle, trimmed_root
 from sm_robust.covariance.ellipsoids import TIE_DIGITS, fitted, log_determinant, nearest
-from sm_robust.covariance.mcd import DeterminantSearch
+from sm_robust.covariance.mcd import DeterminantSearch, window
 from sm_robust.covariance.scatter import Estimate, Estimator
 from sm_robust.covariance.starts import seed_count, subset_roots
 from sm_robust.covariance.ties import noisy_fit, tie_noise
@@ -41,16 +41,8 @@ class Hybrid(Estimator):
             # Only the start is sought among random values. Ties would draw it onto a plane.
             blurred = columns + np.sqrt(noise)[:, None] * rng.standard_normal(columns.shape)
         sample = blurred.take(rng.choice(n, m, replace=False), axis=1) if m < n else blurred
-        subsets = DeterminantSearch(subset_size(None, m, p)[0], m)
-        minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= self.polished_rows)
-        if minima.scales[0] == 0 and m < n:
-            subsets, sample = DeterminantSearch(subset_size(None, n, p)[0], n), blurred
-            minima = subsets.through([blurred], minima)
-        ellipsoids.best_root(minima)
-        roots = minima.points[:RIVALS]
-        if self.search == "pooled":
-            roots = np.concatenate([roots, _projection_starts(sample, subsets.h)])
-        sets = [settle(sample, nearest(sample, root, subsets.h), TAIL) for root in roots]
+        sample, h, roots = self._starts(blurred, sample, rng)
+        sets = [settle(sample, nearest(sample, root, h), TAIL) for root in roots]
         chosen = _most_plausible(sample, sets)
         root, converged = _smoothed(columns, fitted(sample, sets[chosen])[0], noise)
         if not converged:
@@ -62,6 +54,32 @@ class Hybrid(Estimator):
             truncation_factor(support.mean(), p)
         )
         return Estimate(root, raw, support, log_determinant(root), hits, self.search, converged)
+
+    def _starts(
+        self, columns: Array, sample: Array, rng: np.random.Generator
+    ) -> tuple[Array, int, Array]:
+        """The rows that they are judged on, the size of a half of those, and their roots."""
+        (q, n), m = columns.shape, sample.shape[1]
+        subsets = DeterminantSearch(subset_size(None, m, q - 1)[0], m)
+        if q == 2:
+            # On a line the tightest half is known exactly, and its rivals are the two ends.
+            ends = directions.smallest(np.vstack([sample[1], -sample[1]]), subsets.h)
+            fits = [fitted(sample, rows) for rows in (window(sample, subsets.h, False), *ends)]
+            if 0 < fits[0][1] < np.inf:
+                return (
+                    sample,
+                    subsets.h,
+                    np.array([root for root, size in fits if 0 < size < np.inf]),
+                )
+        minima = subsets.run(sample, self.search, self.starts, rng, polish=m <= self.polished_rows)
+        if minima.scales[0] == 0 and m < n:
+            subsets, sample = DeterminantSearch(subset_size(None, n, q - 1)[0], n), columns
+            minima = subsets.through([columns], minima)
+        ellipsoids.best_root(minima)
+        roots = minima.points[:RIVALS]
+        if self.search == "pooled":
+            roots = np.concatenate([roots, _projection_starts(sample, subsets.h)])
+        return sample, subsets.h, roots
 
 
 def _projection_starts(columns: Array, h: int) -> Array:

@@ -50,7 +50,7 @@ class MVE(SubsetEstimator):
     ellipsoids: str = "all"
     reweight: bool = False
 
-    name, rugged = "MVE", True
+    name = "MVE"
 
     def __post_init__(self) -> None:
         check_choice("ellipsoids", self.ellipsoids, ("all", "subsets", "elemental"))

@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from sm_robust.core.standardize import FRAME_ROWS, centers_and_units, standardized_columns
+from sm_robust.core.standardize import centers_and_units, standardized_columns
 from sm_robust.covariance.clean_sets import trimmed_root
 from sm_robust.covariance.ellipsoids import ON_PLANE, PRECISE, ROUNDING, TIE_DIGITS, FlatError
 from sm_robust.covariance.rocke_searches import STRATEGIES
 from sm_robust.inputs.options import check_choice, check_count
-from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.arrays import Array, Indices, Mask, take_rows
 from sm_robust.kernels.products import squared_distances
 from sm_robust.search.sampling import canonical_order
 
@@ -44,7 +44,6 @@ class Estimator(ABC):
 
     name: ClassVar[str]
     searches: ClassVar[tuple[str, ...]] = STRATEGIES
-    rugged: ClassVar[bool] = False  # Then the rows' order would choose among near minima.
 
     def __post_init__(self) -> None:
         check_choice("search", self.search, self.searches)
@@ -123,18 +122,12 @@ def _on_plane(columns: Array, normal: Array) -> Mask:
 
 
 def estimate_scatter(table: Array, estimator: Estimator, rng: np.random.Generator) -> Scatter:
-    """Standardise and solve. If most rows lie on a hyperplane, solve again within it.
-
-    The rows are put in canonical order if they are few, or if the objective is rugged.
-    """
-    ordered = estimator.rugged or len(table) <= FRAME_ROWS
-    centers, spreads = centers_and_units(table, every_row=ordered)
+    """Standardise and solve. If most rows lie on a hyperplane, solve again within it."""
+    centers, spreads = centers_and_units(table, every_row=False)
     columns = standardized_columns(table, centers, spreads, constant=True)
-    n, p = table.shape
-    rows: Any = canonical_order(columns) if ordered else np.arange(n)
-    free = np.arange(p)
+    (n, p), rows = table.shape, canonical_order(columns)
+    free, part = np.arange(p), take_rows(columns, rows)
     planes: list[tuple[Array, int]] = []
-    part = columns.take(rows, axis=1) if ordered else columns
     estimator = estimator.reordered(rows)
     while True:
         try:

@@ -5,7 +5,7 @@ import numpy as np
 from sm_robust.covariance.ellipsoids import TIE_DIGITS, fit_root, root_of_gram
 from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.kernels.compiled import batches, kernel
-from sm_robust.kernels.products import empty_gram
+from sm_robust.kernels.products import by_width, empty_gram
 from sm_robust.kernels.random import draw, new_stream
 from sm_robust.search import directions
 from sm_robust.search.starts import subsets_needed
@@ -48,18 +48,16 @@ def _draw_roots(table: Array, order: Indices, size: int, stream: Indices, roots:
 def subset_roots(columns: Array, subsets: Mask) -> Array:
     """The ellipsoid of each subset's mean and covariance."""
     roots = np.zeros((len(subsets), len(columns), len(columns)))
+    fit = by_width(_fit_roots, len(columns))
     for part in batches(len(subsets), columns.size * len(columns)):
-        _fit_roots(columns, subsets[part], roots[part])
+        fit(columns, subsets[part].astype(float), roots[part])
     return roots
 
 
 @kernel
-def _fit_roots(columns: Array, subsets: Mask, roots: Array) -> None:
-    weights = np.empty(columns.shape[1])
+def _fit_roots(columns: Array, subsets: Array, roots: Array) -> None:
     for k in range(len(subsets)):
-        for i in range(len(weights)):
-            weights[i] = subsets[k, i]
-        fit_root(columns, weights, roots[k])
+        fit_root(columns, subsets[k], roots[k])
 
 
 def seed_count(z: Array) -> int:

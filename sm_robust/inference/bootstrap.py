@@ -10,7 +10,6 @@ import pandas as pd
 
 from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.sandwich import Sandwich
-from sm_robust.core.standardize import FRAME_ROWS
 from sm_robust.inputs.options import check_alpha, check_count
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import batches
@@ -80,7 +79,7 @@ def _ordered(fit: Fit, units: list[Indices]) -> tuple[Indices, Indices]:
     if problem.absorbed:
         order = np.argsort(-np.abs(fit.solution.resid(problem)))
     else:
-        order = regression_order(problem) if problem.n <= FRAME_ROWS else np.arange(problem.n)
+        order = regression_order(problem)
     return order, np.array([pd.factorize(codes[order])[0] for codes in units] or [range(problem.n)])
 
 

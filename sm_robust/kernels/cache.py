@@ -4,6 +4,7 @@ Numba's own key is a kernel's file alone, though the code holds callees and cons
 """
 
 import contextlib
+import functools
 import os
 import pickle
 import re
@@ -14,6 +15,11 @@ from typing import Any
 
 import numba
 from numba.core import caching, serialize
+
+COMPILING = (
+    "sm_robust: compiling, which takes some seconds the first time that a feature is used. "
+    "`python -m sm_robust compile` does it all ahead."
+)
 
 DECORATORS = rb"^@(kernel|leaf|inner|spliced|jitable|in_kernels)\b"
 
@@ -40,6 +46,12 @@ _SOURCES = sorted(kernel_sources(Path(__file__).parents[1]).items())
 SOURCE_KEY = sha256(pickle.dumps(_SOURCES, 4)).hexdigest()[:16] if _SOURCES else ""
 
 
+@functools.cache
+def _announce() -> None:
+    if sys.stderr is not None:
+        print(COMPILING, file=sys.stderr, flush=True)
+
+
 class KernelCache(caching.FunctionCache):
     """A file for each signature, where Numba would put it. Any fault costs a compilation.
 
@@ -57,6 +69,7 @@ class KernelCache(caching.FunctionCache):
             checksum, code = self._path(signature, context.codegen()).read_bytes().split(b" ", 1)
             if checksum.decode() == sha256(code).hexdigest():
                 return self._impl.rebuild(context, pickle.loads(code))
+        _announce()
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(Exception):

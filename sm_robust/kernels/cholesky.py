@@ -3,22 +3,18 @@
 import math
 
 import numpy as np
+from scipy.linalg.lapack import dpotrf, dtrtri
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import kernel, leaf
+from sm_robust.kernels.compiled import in_kernels, kernel, leaf
+from sm_robust.kernels.products import BLAS_COLUMNS
 
 # A pivot below this share of its diagonal entry is rounding error.
 SINGULAR = 1e-13
 
 
 @leaf
-def factorize(gram: Array, p: int) -> float:
-    """Overwrite the lower triangle with its Cholesky factor L, less dependent columns.
-
-    The diagonal holds 1 / L_jj, or 0 for a column that depends on earlier ones.
-    Returns the smallest pivot as a share of its diagonal entry, which is 0 unless
-    the matrix is positive definite.
-    """
+def _factorize(gram: Array, p: int) -> float:
     smallest = 1.0
     for j in range(p):
         for k in range(j):
@@ -35,6 +31,23 @@ def factorize(gram: Array, p: int) -> float:
         else:
             smallest = gram[j, j] = 0.0
     return smallest
+
+
+@in_kernels(lambda gram, p: _factorize(gram, p), as_leaf=True)
+def factorize(gram: Array, p: int) -> float:
+    """Overwrite the lower triangle with its Cholesky factor L, less dependent columns.
+
+    The diagonal holds 1 / L_jj, or 0 for a column that depends on earlier ones.
+    Returns the smallest pivot as a share of its diagonal entry, which is 0 unless
+    the matrix is positive definite.
+    """
+    if p >= BLAS_COLUMNS:
+        factor, failed = dpotrf(gram[:p, :p], lower=True)
+        if not failed and (smallest := (np.diag(factor) ** 2 / np.diag(gram)[:p]).min()) > SINGULAR:
+            gram[:p, :p] = factor
+            np.fill_diagonal(gram[:p, :p], 1 / np.diag(factor))
+            return float(smallest)
+    return _factorize(gram, p)
 
 
 @leaf
@@ -54,8 +67,7 @@ def solve_in_place(factor: Array, x: Array) -> None:
 
 
 @kernel
-def invert_factor(factor: Array, p: int) -> Array:
-    """The inverse of L, whose rows whiten the columns."""
+def _invert_factor(factor: Array, p: int) -> Array:
     root = np.empty((p, p))
     for j in range(p):
         for m in range(p):
@@ -66,6 +78,16 @@ def invert_factor(factor: Array, p: int) -> Array:
                 root[j, m] += entry * root[k, m]
         root[j, j] = factor[j, j]
     return root
+
+
+@in_kernels(lambda factor, p: _invert_factor(factor, p))
+def invert_factor(factor: Array, p: int) -> Array:
+    """The inverse of L, whose rows whiten the columns."""
+    if p < BLAS_COLUMNS or not np.diag(factor)[:p].all():
+        return _invert_factor(factor, p)
+    lower = np.tril(factor[:p, :p])
+    np.fill_diagonal(lower, 1 / np.diag(lower))
+    return dtrtri(lower.T)[0].T
 
 
 @leaf

@@ -5,9 +5,19 @@ rows reads consecutive memory.
 """
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import FIRST, in_kernels, inner, jitable, kernel, leaf, spliced
+from sm_robust.kernels.compiled import (
+    FIRST,
+    Function,
+    in_kernels,
+    inner,
+    interpreted,
+    kernel,
+    leaf,
+    spliced,
+)
 from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
@@ -15,6 +25,9 @@ TILE = 512
 
 # From this many columns, it pays to copy out a subset below this share before it is summed.
 WIDE, SPARSE = 24, 0.7
+
+# BLAS and LAPACK overtake these loops at 100 to 400 columns, as the processor has it.
+BLAS_COLUMNS = 300
 
 
 @leaf
@@ -64,6 +77,11 @@ def fill_residuals(
         fill_product(tile, -1.0, columns, beta, low)
         # Last, or huge coefficients that cancel would round y away and feign an exact fit.
         add_multiple(tile, 1.0, response)
+
+
+def by_width(compiled: Function, p: int) -> Function:
+    """A kernel, or for many columns its source, whose products then go to BLAS."""
+    return compiled if p < BLAS_COLUMNS else interpreted(compiled)
 
 
 def _new_residuals(columns: Array, y: Array, beta: Array) -> Array:
@@ -185,17 +203,37 @@ def _add_packed(columns: Array, start: int, weights: Array, gram: Array) -> None
             count = 0
 
 
-def block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
-    """X'WX, over the rows from `start` on."""
+@leaf
+def _count_weighted(weights: Array) -> int:
+    count = 0
+    for i in range(len(weights)):
+        count += weights[i] != 0
+    return count
+
+
+def _looped_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
     gram = empty_gram(len(columns))
-    if len(columns) >= WIDE and np.count_nonzero(weights) < SPARSE * len(weights):
+    if len(columns) >= WIDE and _count_weighted(weights) < SPARSE * len(weights):
         _add_packed(columns, start, weights, gram)
     else:
         add_gram(columns, start, weights, gram)
     return symmetric(gram)
 
 
-@in_kernels(block_gram)
+def block_gram(columns: Array, weights: Array, start: int = FIRST) -> Array:
+    """X'WX, over the rows from `start` on."""
+    if len(columns) < BLAS_COLUMNS:
+        return _looped_gram(columns, weights, start)
+    gram = np.zeros((len(columns), len(columns)))
+    for sign in (1, -1):
+        if len(rows := np.flatnonzero(sign * weights > 0)):
+            part = columns.take(start + rows, axis=1)
+            part *= np.sqrt(sign * weights[rows])
+            gram += sign * (part @ part.T)
+    return gram
+
+
+@in_kernels(_looped_gram)
 def weighted_gram(columns: Array, weights: Array) -> Array:
     """X'WX."""
     return sum_blocks(
@@ -239,15 +277,18 @@ def _entry(lower: Array, j: int, k: int) -> float:
     return lower[j, k] if k <= j < len(lower) else 0.0
 
 
-@jitable
 def block_distances(columns: Array, root: Array, start: int, out: Array) -> None:
     """Fill `out` with the squared distances of the rows from `start` on."""
-    _fill_distances(columns, root, start, np.empty((3, min(TILE, len(out)))), out)
+    if len(columns) < BLAS_COLUMNS:
+        _fill_distances(columns, root, start, np.empty((3, min(TILE, len(out)))), out)
+    else:
+        z = dtrmm(1.0, root.T, columns[:, start : start + len(out)].T, side=1)
+        np.einsum("ij,ij->i", z, z, out=out)
 
 
 def _all_distances(columns: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    block_distances(columns, root, FIRST, out)
+    _fill_distances(columns, root, FIRST, np.empty((3, min(TILE, len(out)))), out)
     return out
 
 

@@ -12,7 +12,7 @@ from statsmodels.robust.scale import HuberScale
 
 from sm_robust import exceptions, methods
 from sm_robust.adaptation import far_rows
-from sm_robust.adaptation.spread import find_wider
+from sm_robust.adaptation.spread import find_wider, long_tailed
 from sm_robust.adaptation.ties import SHARED, find_ties
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
@@ -233,7 +233,9 @@ def _sign_of_failure(fit: Fit) -> str | None:
         SHARED, 1 / fit.problem.n
     ):
         return "Many responses are equal"
-    wider = find_wider(fit.problem, fit.solution)
+    # The formula of a convex fit fails only where few rows decide a slope.
+    is_convex = fit.method.breakdown_point(fit.problem.design.n, fit.problem.p) == 0
+    wider = find_wider(fit.problem, fit.solution, among=not is_convex or long_tailed(fit.problem))
     return wider and f"The residuals are much wider {wider}"
 
 

@@ -15,5 +15,6 @@ SCREEN_PRODUCTS = 250_000  # A larger table leaves the cache, and a descent a st
 # LMS. Up to STRIP_ROWS it relies on swaps, and beyond on random moves from the best strips.
 STRIP_ROWS, SMALL_STRIP_STARTS, MOST_STRIP_STARTS, MOST_MOVES = 90, 3000, 2000, 2000
 SWAP_WORK, SMALL_SWAP_WORK, MOVE_WORK = 1e6, 3e7, 1e8  # The first is per 100 rows.
+EDGE_FITS_FROM = 10_000  # With more rows, a strip is fitted to those near its edge.
 RANKING_ROWS = 1000  # The sample on which its starts are ranked.
 MOST_SUBSETS = 300_000  # Up to this many sets of p + 1 rows, all are tried.

@@ -3,6 +3,8 @@
 Every function takes and returns arrays with a column for each row of the data.
 """
 
+from typing import Any
+
 import numpy as np
 
 from sm_robust.core.standardize import bounding_weights
@@ -11,9 +13,14 @@ from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.cholesky import SINGULAR
 from sm_robust.kernels.compiled import leaf
 
-SHARPENING_STEPS = 9  # And one for every three dimensions. More find fainter clusters.
+SHARPENING_STEPS, MOST_STEPS = 6, 40  # And one for every three dimensions, up to the second.
+STRENGTH_DIGITS = 4  # Strengths that agree to so many digits tie, so that rounding ranks none.
 SAME_DIRECTION = 0.995  # At a higher cosine, two directions pick nearly the same rows.
 LEAST_SPREAD, LEAST_MAD = 1e-8, 1e-12  # For divisors that ties or a leverage of 1 make zero.
+
+# Most of a sharpened vector is the old direction. Without this share of that part, a step goes
+# five times as far and passes over chance clusters. Without all of it, no direction settles.
+HASTE = 0.8
 
 # tanh(steepness (t - cut)) parts whitened scores into groups of about 50, 40 and 25%.
 # Hard splits, as by two-means, stop at the nearest spurious direction.
@@ -55,16 +62,19 @@ def projections(z: Array, seeds: int, most: int) -> Array:
     ranks = np.linspace(0, len(lengths) - 1, seeds).astype(int)
     chosen = np.argsort(lengths.round(TIED_DIGITS), kind="stable")[ranks]
     first = np.vstack([z @ lengths, axes[:2], axes[-2:], z[:, chosen].T])
-    count, directions = len(first), np.tile(_unit(first), (KINDS, 1))
-    for _ in range(SHARPENING_STEPS + len(z) // 3):
-        scores = directions @ z
+    # Single precision is twice as fast, and a direction only has to sort rows into halves.
+    count, single = len(first), z.astype(np.float32)
+    directions: Any = np.tile(_unit(first), (KINDS, 1)).astype(np.float32)
+    for _ in range(min(SHARPENING_STEPS + len(z) // 3, MOST_STEPS)):
+        scores = directions @ single
         _sharpen(scores, count)
-        sharpened = scores @ z.T
-        directions = _unit(sharpened)
+        sharpened = scores @ single.T
+        inertia = np.einsum("kj,kj->k", sharpened, directions)[:, None] * directions
+        directions = _unit(sharpened - HASTE * inertia)
     # The length of a sharpened vector measures the feature that it was sharpened for.
     strengths = np.einsum("kj,kj->k", sharpened, sharpened).reshape(KINDS, count)
     order = (
-        np.argsort(-strengths.astype(np.float32), axis=1, kind="stable")
+        np.argsort(-(strengths / strengths.max()).round(STRENGTH_DIGITS), axis=1, kind="stable")
         + count * np.arange(KINDS)[:, None]
     )
     directions = np.vstack([_unit(first[:5]), directions[order.T.ravel()]])
@@ -73,7 +83,8 @@ def projections(z: Array, seeds: int, most: int) -> Array:
 
 
 def _unit(directions: Array) -> Array:
-    return directions / np.sqrt(np.einsum("kj,kj->k", directions, directions) + TINY)[:, None]
+    squares = np.einsum("kj,kj->k", directions, directions)
+    return directions / np.sqrt(squares + LEAST_MAD**2)[:, None]
 
 
 @leaf
@@ -85,11 +96,12 @@ def _sharpen(scores: Array, count: int) -> None:
             for i in range(len(line)):
                 line[i] *= line[i]
             continue
-        steepness, cut = SPLITS[k // count - 1]
+        split, three = SPLITS[k // count - 1], np.float32(3)
+        steepness, cut = np.float32(split[0]), np.float32(split[1])
         for i in range(len(line)):
             # A rational tanh, which vectorises.
-            t = max(min(steepness * (line[i] - cut), 3.0), -3.0)
-            line[i] = t * (27 + t * t) / (27 + 9 * t * t)
+            t = max(min(steepness * (line[i] - cut), three), -three)
+            line[i] = t * (three + t * t / (three * three)) / (three + t * t)
 
 
 def sensitivities(z: Array, y: Array) -> Array:

@@ -10,7 +10,7 @@ from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import interruptible
+from sm_robust.kernels.compiled import interpreted, interruptible
 from sm_robust.kernels.products import residuals
 from sm_robust.kernels.random import new_stream
 from sm_robust.search import budgets
@@ -49,6 +49,7 @@ def _narrowest(rows: Rows, h: int, rng: np.random.Generator) -> Array:
     count = int(np.clip(fits / (4 * p), 1, 100))
     betas = betas[lowest(widths, count)]
     narrowed = interruptible(narrow, 10 * max(work / count, 3 * n * p * p))
+    narrowed = interpreted(narrow) if n > budgets.EDGE_FITS_FROM else narrowed
     widths = np.array([narrowed(x, y, h, beta, int(fits / count / 2)) for beta in betas])
     best = lowest(widths, 1)[0]
     if exact:

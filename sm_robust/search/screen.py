@@ -12,7 +12,7 @@ from sm_robust.core.design import Rows
 from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import inner, kernel
+from sm_robust.kernels.compiled import leaf
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 from sm_robust.search.budgets import SCREEN_PRODUCTS
 
@@ -27,15 +27,8 @@ def can_screen(rows: Rows, loss: Loss) -> bool:
 
 def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
     """Move each row of `betas` in place, and return their M-scales to about 0.3%."""
-    total = breakdown * (rows.n - rows.p)
-    return _screen(rows.columns, rows.y, loss.a, total, rows.resolution, betas)
-
-
-@kernel
-def _screen(
-    columns: Array, y: Array, c: float, total: float, resolution: float, betas: Array
-) -> Array:
-    p, n = columns.shape
+    (p, n), columns, y = rows.columns.shape, rows.columns, rows.y
+    total, least = breakdown * (n - p), loss.a * rows.resolution
     tile = min(len(betas), max(TILE_ENTRIES // n, LEAST_TILE))
     pairs = p * (p + 1) // 2
     table = np.empty((n, p))
@@ -50,18 +43,16 @@ def _screen(
         r, w = resid[: len(some)], weights[: len(some)]
         for stepped in range(2):
             np.dot(some, columns, r)
-            _solve_scales(y, r, total, c * resolution, stepped, reach, changes)
+            _solve_scales(y, r, total, least, stepped, reach, changes)
             if not stepped:
                 _weigh(r, reach, w)
                 np.dot(w, products, grams[: len(some)])
                 np.dot(r, table, steps[: len(some)])
                 _move(grams, steps, factor, some)
-    for k in range(len(reaches)):
-        reaches[k] /= c
-    return reaches
+    return reaches / loss.a
 
 
-@inner
+@leaf
 def _tabulate(columns: Array, table: Array, products: Array) -> None:
     for i in range(len(table)):
         pair = 0
@@ -72,7 +63,7 @@ def _tabulate(columns: Array, table: Array, products: Array) -> None:
                 pair += 1
 
 
-@inner
+@leaf
 def _solve_scales(
     y: Array, resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
 ) -> None:
@@ -104,7 +95,7 @@ def _solve_scales(
         reaches[k] *= reaches[k] > least
 
 
-@inner
+@leaf
 def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
     """Fill `weights`, and multiply `resid` by them. An exact fit gets none, and so stays."""
     for k in range(len(resid)):
@@ -114,7 +105,7 @@ def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
             resid[k, i] *= weights[k, i]
 
 
-@inner
+@leaf
 def _move(grams: Array, steps: Array, factor: Array, betas: Array) -> None:
     for k in range(len(betas)):
         pair = 0

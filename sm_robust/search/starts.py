@@ -16,6 +16,9 @@ from sm_robust.search import budgets, directions
 from sm_robust.solvers.descent import Schedule, descend_each
 from sm_robust.solvers.least_squares import fit_subsets
 
+# Rows that seed the projections. A diffuse cluster in 40 dimensions needs the most.
+ENTRIES_PER_SEED, MOST_SEEDS = 25, 60
+
 
 def subsets_needed(size: int) -> int:
     """The draws of `size` rows that hold a clean one 999 times in 1,000, if half are bad."""
@@ -104,7 +107,13 @@ def _directed_starts(rows: Rows) -> Array:
     if len(z) == 0:
         return np.zeros((1, rows.p))
     size, most = (rows.n + rows.p + 1) // 2, affordable(rows, 45) // 3
-    scores = [directions.projections(z, min(rows.p, 30), min(most, 2 * rows.p + 10))]
+    scores = [
+        directions.projections(
+            z,
+            min(max(rows.p, rows.p**2 // ENTRIES_PER_SEED), MOST_SEEDS),
+            min(most, 2 * rows.p + 10),
+        )
+    ]
     if len(data) > 1:
         scores.append(directions.sensitivities(directions.whiten(data[:-1]), data[-1])[-most:])
     subsets = np.vstack([

@@ -175,7 +175,7 @@ def tabu_search(
     """
     current, free_from = marks.copy(), np.zeros(len(marks), np.intp)
     state, sound = fresh_state(columns, base, current)
-    level, lowest, now, deadline = 1.0, 1.0, 0, patience
+    level, lowest, now, deadline = 1.0, 1.0, FIRST, patience
     # Among tied rows, rounding error alone can set one new best after another.
     while sound and now <= min(deadline, 10 * (len(marks) + patience)):
         out, into, ratio = best_swap(columns, current, state, regression, free_from, now)

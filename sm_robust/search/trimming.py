@@ -9,7 +9,7 @@ import numpy as np
 
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import batches, interpreted, interruptible
-from sm_robust.kernels.products import weighted_gram
+from sm_robust.kernels.products import by_width, weighted_gram
 from sm_robust.kernels.random import new_stream
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.search.budgets import BAND_ROWS, FEW_ROWS, FINALIST_WORK, FINALISTS, TABU_RUNS
@@ -92,8 +92,8 @@ class TrimmedSearch(Search[Array]):
 
     def _steps(self, columns: Array, base: Array, h: int, points: Array, steps: int) -> Array:
         # From Python, a step on many rows gets threads.
-        few = columns.shape[1] <= BAND_ROWS
-        concentrate = type(self).concentrate if few else interpreted(type(self).concentrate)
+        own, few = type(self).concentrate, columns.shape[1] <= BAND_ROWS
+        concentrate = by_width(own, len(columns)) if few else interpreted(own)
         parts = batches(len(points), 3 * columns.size * len(columns) * min(steps, 30))
         return np.concatenate([concentrate(columns, base, h, points[k], steps) for k in parts])
 

@@ -25,7 +25,7 @@ from sm_robust.kernels.compiled import (
     leaf,
     spliced,
 )
-from sm_robust.kernels.products import add_multiple, dot, fill_residuals
+from sm_robust.kernels.products import BLAS_COLUMNS, add_multiple, dot, fill_residuals
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
 from sm_robust.scale.rules import AnyRule, rescale
 from sm_robust.solvers import counted  # noqa: F401
@@ -219,7 +219,8 @@ def _run(
     compiles = (
         COMPILING and isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
     )
-    if not (compiles and isinstance(rows, Rows) and n <= COMPILED_ROWS and work <= CALL_WORK):
+    is_small = n <= COMPILED_ROWS and p < BLAS_COLUMNS and work <= CALL_WORK
+    if not (compiles and isinstance(rows, Rows) and is_small):
         one = partial(interpreted(_descend), rows, n, rows.resolution, loss, rule)
         return np.array([one(beta, *plan, Workspace.of(0, p)) for beta in betas])
     given = rows.columns, rows.y, rows.resolution, loss, rule

@@ -7,7 +7,7 @@ import numpy as np
 
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.compiled import leaf, spliced
-from sm_robust.kernels.products import fill_cross_products
+from sm_robust.kernels.products import BLAS_COLUMNS, block_gram, fill_cross_products
 from sm_robust.kernels.threads import sum_blocks
 from sm_robust.norms.losses import AnyLoss, Loss, fill_terms, terms
 
@@ -53,7 +53,7 @@ def normal_equations(
     def block(start: int, stop: int) -> tuple[Array, Array, float]:
         part, p = resid[start:stop], len(columns)
         gram, gradient = np.empty(((p + 2) * fresh, p + 2)), np.empty(p)
-        if isinstance(loss, Loss):
+        if isinstance(loss, Loss) and p < BLAS_COLUMNS:
             table = np.empty((3, len(part)))
             total = fill_equations(
                 columns, start, loss, part, scale, damping, table, gram, gradient
@@ -61,7 +61,8 @@ def normal_equations(
         else:
             table = terms(loss, part, scale)
             total = _blend(part, scale, damping, table)
-            fill_cross_products(columns, start, table[2], table[1], gram, gradient)
+            gradient = columns[:, start:stop] @ table[1]
+            gram = block_gram(columns, table[2], start) if fresh else gram
         return gram, gradient, total
 
     return sum_blocks(block, len(resid))

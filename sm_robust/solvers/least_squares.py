@@ -7,8 +7,15 @@ import numpy as np
 from sm_robust.core.design import Design, Rows, known, unit_weights
 from sm_robust.kernels.arrays import Array, Indices, Mask
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import FIRST, batches, kernel, leaf
-from sm_robust.kernels.products import dot, empty_gram, fill_cross_products, residuals
+from sm_robust.kernels.compiled import FIRST, batches, kernel
+from sm_robust.kernels.products import (
+    by_width,
+    dot,
+    empty_gram,
+    fill_cross_products,
+    residuals,
+    weighted_gram,
+)
 from sm_robust.kernels.random import uniform
 from sm_robust.norms.losses import HUBER, Loss
 from sm_robust.solvers.equations import normal_equations
@@ -29,24 +36,20 @@ def precise_least_squares(rows: Rows, values: Array) -> Array:
 
 def fit_subsets(columns: Array, y: Array, subsets: Mask, base: Array) -> Array:
     """Least squares on each subset. What a subset leaves open stays as in `base`."""
-    p, changes = len(base), np.empty((len(subsets), len(base)))
-    room = np.empty((2, len(y))), np.empty((p + 2, p + 2))
-    resid = residuals(columns, y, base)
-    for part in batches(len(subsets), columns.size * p):
-        _fit_subsets(columns, resid, subsets[part], *room, changes[part])
+    changes, resid = np.empty((len(subsets), len(base))), residuals(columns, y, base)
+    for part in batches(len(subsets), columns.size * len(base)):
+        by_width(_fit_subsets, len(base))(
+            columns, resid, subsets[part].astype(float), changes[part]
+        )
     return base + changes
 
 
-@leaf
-def _fit_subsets(
-    columns: Array, y: Array, subsets: Mask, table: Array, gram: Array, betas: Array
-) -> None:
-    weights, values = table[0], table[1]
+@kernel
+def _fit_subsets(columns: Array, y: Array, subsets: Array, betas: Array) -> None:
     for k in range(len(subsets)):
-        for i in range(len(y)):
-            weights[i] = subsets[k, i]
-            values[i] = weights[i] * y[i]
-        fill_cross_products(columns, FIRST, weights, values, gram, betas[k])
+        gram, values = weighted_gram(columns, subsets[k]), subsets[k] * y
+        for j in range(len(columns)):
+            betas[k, j] = dot(columns[j], values)
         factorize(gram, len(columns))
         solve_in_place(gram, betas[k])
 

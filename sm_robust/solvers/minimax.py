@@ -4,7 +4,6 @@ The strip is the minimax fit of its rows, and rests on p + 1 of them.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -20,6 +19,8 @@ UNTIE = 1e-5  # Far above rounding error, and too small to reorder sizes that re
 LEAST_LEAD = 1e-11  # Closer sizes tie and the first wins, so that rounding does not choose.
 LEAST_PIVOT = 1e-10  # A row with a smaller one depends on those already taken.
 MOST_EXCHANGES = 200  # For each coefficient: a guard against cycles, as a fit takes about 3.
+# For each coefficient, so many rows join a large fit at a time. A sample holds so many of them.
+EDGE_ROWS, EDGE_SAMPLE = 100, 20
 MOST_LOOSE = 6  # Rows that are tried on both edges of a strip. Each doubles the work.
 
 
@@ -41,11 +42,14 @@ def _untied(sizes: Array) -> Array:
 
 @leaf
 def _largest(values: Array, marks: Array) -> tuple[int, float]:
-    row, largest = 0, -1.0
+    largest = 0.0
     for i in range(len(values)):
-        if abs(values[i]) * marks[i] > largest * (1 + LEAST_LEAD):
-            row, largest = i, abs(values[i]) * marks[i]
-    return row, largest
+        size = abs(values[i]) * marks[i]
+        largest = size if size > largest else largest
+    for i in range(len(values)):
+        if abs(values[i]) * marks[i] * (1 + LEAST_LEAD) >= largest:
+            return i, abs(values[i]) * marks[i]
+    return 0, largest
 
 
 @kernel
@@ -93,8 +97,26 @@ def _minimax(
 
 
 @in_kernels(lambda *arguments: _minimax(*arguments))
-def minimax(columns: Array, *arguments: Any) -> float:
-    return interruptible(_minimax, 10 * columns.size * len(columns))(columns, *arguments)
+def minimax(
+    columns: Array, y: Array, marks: Array, beta: Array, support: Indices, ceiling: float
+) -> float:
+    """The same on the rows nearest the edge, and on more until no other lies beyond it."""
+    rows, width, count = np.zeros(0, np.intp), -1.0, min(EDGE_ROWS * len(beta), len(y))
+    while width < ceiling:
+        sizes = _sizes(columns, y, beta)
+        sizes *= marks
+        if sizes.max() <= width * (1 + LEAST_LEAD):
+            break
+        # A sample gives the cut well enough, and far sooner.
+        sample = np.sort(sizes[:: (stride := max(count // EDGE_SAMPLE, 1))])
+        more = np.union1d(rows, np.flatnonzero(sizes >= sample[-max(count // stride, 1)]))
+        if len(more) == len(rows):
+            return float(sizes.max())
+        rows, part = more, columns.take(more, axis=1)
+        solve = interruptible(_minimax, 10 * part.size * len(part))
+        width = solve(part, y[rows], marks[rows], beta, support, ceiling)
+        support[:] = np.where(support < 0, -1, rows[support])
+    return width
 
 
 @kernel

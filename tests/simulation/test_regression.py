@@ -4,19 +4,12 @@ import pytest
 
 from benchmarks import regression_quality
 from sm_robust.methods import MM
-from tests.support import known_miss
 
 pytestmark = pytest.mark.simulation
 
 
 @pytest.mark.parametrize(
-    ("kind", "p", "share"),
-    [
-        *regression_quality.CLUSTERS,
-        pytest.param(
-            "diffuse", 40, 0.3, marks=known_miss("the search misses the clean fit in 3 runs of 10")
-        ),
-    ],
+    ("kind", "p", "share"), [*regression_quality.CLUSTERS, ("diffuse", 40, 0.3)]
 )
 def test_no_cluster_captures_the_fit(kind, p, share):
     assert regression_quality.captured(kind, p, share, runs=10) == 0
