@@ -31,7 +31,7 @@ def gaps(search: Search, n: int, theirs: Callable[[], float]) -> dict[str, float
     except session.RError:
         best = np.inf
     least = min(seeds)
-    excess = max(seeds) / best - 1 if best else np.nan
+    excess = max(seeds) / best - 1 if 0 < best < np.inf else np.nan
     if not least:
         return {"row order": float(max(orders) > 0), "rng": float(max(seeds) > 0), "above R": 0.0}
     return {"row order": np.ptp(orders) / least, "rng": np.ptp(seeds) / least, "above R": excess}

@@ -32,6 +32,16 @@ api.{model}("x0 ~ " + " + ".join(data.columns[1:]), data).fit().summary()
 """
 
 
+FIRST_USE = """
+import time, matplotlib, sm_robust as smr
+matplotlib.use("agg")
+began = time.perf_counter()
+fit = smr.rlm({formula!r}, smr.datasets.load({name!r})).fit()
+fit.outliers(), fit.plot_diagnostics()
+print(time.perf_counter() - began)
+"""
+
+
 def process(code: str, **environment: str) -> tuple[float, str]:
     began = time.perf_counter()
     done = subprocess.run(
@@ -66,6 +76,21 @@ def start_up() -> tuple[str, str]:
         first, *later = (process(ours, NUMBA_CACHE_DIR=cache)[0] for _ in range(4))
     stock = min(process(ols)[0] for _ in range(3))
     return f"{first:.1f} s", f"{min(later):.2f} s; `smf.ols` takes {stock:.2f} s"
+
+
+def first_use(formula: str, name: str) -> str:
+    def once() -> float:
+        with tempfile.TemporaryDirectory() as cache:
+            code = FIRST_USE.format(formula=formula, name=name)
+            return float(process(code, NUMBA_CACHE_DIR=cache)[1])
+
+    return f"{min(once(), once()):.1f} s"
+
+
+def compile_ahead() -> str:
+    with tempfile.TemporaryDirectory() as cache:
+        code = "from sm_robust.warm_up import compile_all; compile_all()"
+        return f"{process(code, NUMBA_CACHE_DIR=cache)[0]:.0f} s"
 
 
 def memory() -> str:
@@ -103,6 +128,11 @@ def overheads() -> pd.DataFrame:
         "Two threads, 1,000,000 x 10": threads(),
         "Formula, fit and summary, 100 x 5": small_formula(),
         "First process after installing: import, compile, fit": first,
+        "The first fit, outliers and plot: one regressor": first_use(
+            "light ~ temperature", "stars"
+        ),
+        "The same with three": first_use("y ~ x1 + x2 + x3", "hbk"),
+        "`python -m sm_robust compile`": compile_ahead(),
         "A later process: import and fit": later,
         "Peak extra memory, 1,000,000 x 10": memory(),
         "From 100,000 rows to 1 and then 10 million": growth(),

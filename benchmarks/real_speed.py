@@ -10,7 +10,9 @@ import sm_robust as smr
 from benchmarks import real_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, r_time
+from r_reference.session import RError
 
+LEAST_SCALE = 1e-6
 SIZES = {"up to 200 rows": 200, "201 to 2,000 rows": 2000, "over 2,000 rows": np.inf}
 
 
@@ -32,8 +34,13 @@ def times(name: str) -> dict[str, float]:
     y, x = design(name)
     calls = {"formula": partial(by_formula, name), "arrays": lambda: smr.RLM(y, x).fit().bse}
     ours = {way: best_time(call, 0.2)[0] for way, call in calls.items()}
-    theirs = {peer: r_time(peer, x, y)[0] for peer in ("lmrob", "lmrob.fit")}
-    return {"n": len(y), "p": x.shape[1], **ours, **theirs}
+    try:
+        (formula, _), (arrays, scale) = r_time("lmrob", x, y), r_time("lmrob.fit", x, y)
+    except RError:
+        formula = arrays = scale = np.nan
+    # With a scale of 0, lmrob stops at once and has no errors. That time is for no fit.
+    has_fit = scale > LEAST_SCALE * y.std()
+    return {"n": len(y), **ours, "lmrob": formula, "lmrob.fit": arrays, "has_fit": float(has_fit)}
 
 
 @table("speed-real")
@@ -44,11 +51,17 @@ def speed() -> pd.DataFrame:
         "from arrays": all_times["lmrob.fit"] / all_times.arrays,
     }
     sizes = pd.cut(all_times.n, [0, *SIZES.values()], labels=list(SIZES))
-    groups = {"all": all_times.index, **all_times.groupby(sizes, observed=True).groups}
+    timed, fitted = all_times.lmrob.notna(), all_times.has_fit > 0
+    groups = {
+        "all that `lmrob` fits": all_times.index[fitted],
+        **all_times[fitted].groupby(sizes, observed=True).groups,
+        "with those where its scale is 0": all_times.index[timed],
+    }
     rows = {}
     for label, names in groups.items():
         row = rows[label] = {"count": f"{len(names)}"}
         for way, ratio in ratios.items():
             row[way] = f"**{np.exp(np.log(ratio[names]).mean()):.1f}**"
+            row[f"slower than R, {way}"] = f"{(ratio[names] < 1).sum()}"
             row[f"least, {way}"] = f"{ratio[names].min():.1f} ({ratio[names].idxmin()})"
     return by_row(rows, "Regressions")

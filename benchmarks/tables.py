@@ -33,7 +33,7 @@ def write(name: str) -> str:
     measured = TABLES[name]()
     text = measured if isinstance(measured, str) else markdown(measured)
     marker = re.compile(rf"(<!-- table: {name} -->\n).*?(<!-- end -->)", re.DOTALL)
-    for page in (ROOT / "docs").glob("*.md"):
+    for page in (ROOT / "docs").rglob("*.md"):
         if marker.search(old := page.read_text()):
             page.write_text(marker.sub(lambda m: f"{m[1]}\n{text}\n\n{m[2]}", old))
     return text

@@ -56,6 +56,22 @@ def harder_data() -> pd.DataFrame:
     return by_row(rows, "5,000 rows: times as fast as R")
 
 
+@table("speed-hard")
+def hard_calls() -> pd.DataFrame:
+    rng, n = np.random.default_rng(7), 20_000
+    sparse = rng.lognormal(size=(n, 4)) * (rng.random((n, 4)) < 0.4)
+    x = np.column_stack([design(n, 2, rng), sparse, rng.integers(2, size=(n, 2))])
+    zeros, long = (x.sum(axis=1) + rng.standard_t(3, n), x), leverage_data(1_000_000, 5)
+    calls = {
+        f"{name}, 20,000 x 8 with mostly zeros": partial(regression(name), *zeros)
+        for name in ("mm", "lts", "lms", "mallows")
+    }
+    calls["lms, 1,000,000 x 5"] = partial(regression("lms"), *long)
+    model = smr.RLM(*leverage_data(3000, 200), method="m")
+    calls["m and `outliers()`, 3,000 x 200"] = lambda: model.fit().outliers()
+    return by_row({name: {"ms": ms(best_time(call)[0])} for name, call in calls.items()}, "Call")
+
+
 def drawn(fit: Any) -> None:
     figure = fit.plot_diagnostics()
     figure.canvas.draw()

@@ -64,12 +64,10 @@ def _runs() -> Iterator[Callable[[], Any]]:
             pca,
         ):
             yield from (partial(fit, table.iloc[:, :p]) for p in (1, 2, 8))
-        for function in (
-            *(getattr(location, name) for name in location.__all__),
-            *(getattr(scale, name) for name in scale.__all__),
-        ):
-            if callable(function) and not isinstance(function, type):
-                yield partial(function, data.y)
+        for function in (*location.STIGLER.values(), location.hodges_lehmann, location.m_estimate):
+            yield partial(function, data.y)
+        for function in (scale.qn, scale.sn, scale.tau, scale.proposal_2, scale.m_scale):
+            yield partial(function, data.y)
     small, data = _data(SIZES[0], 2).filter(like="x"), _data(SIZES[2])
     yield from (partial(covariance.mcd, small, search=search) for search in (*STRATEGIES, "exact"))
     for kind in ("all", "subsets", "elemental"):

@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 
 
 def pages():
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]:
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]:
         text = page.read_text()
         if ">>>" in text:
             marks = [pytest.mark.r] if "import r_reference" in text else []

@@ -8,6 +8,7 @@ from sm_robust.kernels.compiled import batches, kernel
 from sm_robust.kernels.products import by_width, empty_gram
 from sm_robust.kernels.random import draw, new_stream
 from sm_robust.search import directions
+from sm_robust.search.budgets import FEW_ROWS
 from sm_robust.search.starts import subsets_needed
 
 # These trade time against the chance that some start is clean. Work is in multiplications.
@@ -15,7 +16,7 @@ RANDOM_WORK, FEWEST_RANDOM, MOST_RANDOM = 1e8, 50, 500
 SEED_WORK, FEWEST_SEEDS, ENTRIES_PER_SEED = 2e6, 10, 8
 LINES = 35
 # Few rows in many variables have many minima, and their starts are cheap.
-SHORT_ROWS, WIDE_VARIABLES, MOST_RANDOM_WIDE = 100, 6, 1500
+WIDE_VARIABLES, MOST_RANDOM_WIDE = 6, 2500
 
 
 def random_starts(columns: Array, count: int, size: int, rng: np.random.Generator) -> Array:
@@ -91,8 +92,9 @@ def neighbour_starts(columns: Array, count: int) -> Array:
 def pooled_count(cell: Array) -> int:
     """As many random starts as the dimension needs, within the work that they are worth."""
     q, n = cell.shape
-    most = MOST_RANDOM_WIDE if n <= SHORT_ROWS and q > WIDE_VARIABLES else MOST_RANDOM
-    return int(np.clip(min(subsets_needed(q), RANDOM_WORK / (n * q * q)), FEWEST_RANDOM, most))
+    is_short = n <= FEW_ROWS and q > WIDE_VARIABLES
+    wanted = MOST_RANDOM_WIDE if is_short else min(subsets_needed(q), MOST_RANDOM)
+    return int(max(min(wanted, RANDOM_WORK / (n * q * q)), FEWEST_RANDOM))
 
 
 def pooled_starts(cell: Array, h: int, count: int, rng: np.random.Generator) -> Array:

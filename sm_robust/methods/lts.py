@@ -15,9 +15,11 @@ from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.methods.base import Method, exact_solution, reweighted
 from sm_robust.scale.corrections import lts_factor
+from sm_robust.search.budgets import FEW_ROWS, FINALISTS, MANY_FINALISTS, NARROW_COLUMNS
 from sm_robust.search.funnel import Effort
 from sm_robust.search.lts import SquaresSearch, stacked
 from sm_robust.search.planes import fullest_plane
+from sm_robust.search.sampling import whatever_the_order
 from sm_robust.search.subset_size import (
     checked_subset_size,
     for_other_size,
@@ -96,7 +98,7 @@ class LTS(Method):
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:
         n, p = problem.n, problem.p
         h, fraction = checked_subset_size(self.h, n, p)
-        raw = _lowest(problem, h, rng)
+        raw = whatever_the_order(lambda own: _lowest(own, h, rng), problem)
         resid = problem.residuals(raw)
         weights = smallest_marks(resid * resid, h)
         objective = float((weights * resid) @ resid)
@@ -126,7 +128,9 @@ class LTS(Method):
 
 
 def _lowest(problem: Problem, h: int, rng: np.random.Generator) -> Array:
-    search = SquaresSearch(h, problem.n, problem.resolution)
+    is_parted = problem.n > FEW_ROWS and (problem.has_dummies or problem.p <= NARROW_COLUMNS)
+    width = MANY_FINALISTS if is_parted else FINALISTS
+    search = SquaresSearch(h, problem.n, problem.resolution, width=width)
     beta = (
         search.run(problem, rng).points[0]
         if problem.p > (problem.shift is not None)

@@ -4,6 +4,9 @@
 START_WORK, NEIGHBOUR_WORK, FINALIST_WORK = 2.5e8, 3e8, 4e7
 FINALISTS = 10  # The starts that are run to convergence.
 
+# With dummies or up to so many columns, LTS has minima far apart that a sample ranks wrongly.
+NARROW_COLUMNS, MANY_FINALISTS = 6, 40
+
 # Few rows make a search cheap, and the best minimum's basin narrow, so it gets more of everything.
 FEW_ROWS = 150
 LEAST_STARTS, MOST_STARTS, MOST_STARTS_FEW_ROWS, TABU_RUNS = 100, 500, 2000, 60

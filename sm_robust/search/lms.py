@@ -17,7 +17,7 @@ from sm_robust.search import budgets
 from sm_robust.search.funnel import lowest
 from sm_robust.search.levels import LevelMoves
 from sm_robust.search.lts import SquaresSearch
-from sm_robust.search.sampling import in_settled_order, settled_rng
+from sm_robust.search.sampling import in_settled_order, settled_rng, whatever_the_order
 from sm_robust.search.starts import affordable, random_starts
 from sm_robust.solvers.minimax import every_strip, half_widths, narrow, random_search
 from sm_robust.solvers.windows import shortest_window
@@ -25,6 +25,10 @@ from sm_robust.solvers.windows import shortest_window
 
 def narrowest_strip(problem: Problem, h: int) -> Array:
     """The coefficients of its middle. They depend on the data alone, not on a seed."""
+    return whatever_the_order(lambda own: _strip(own, h), problem)
+
+
+def _strip(problem: Problem, h: int) -> Array:
     if problem.p > (problem.shift is not None):
         return _centred(problem, h, _narrowest(in_settled_order(problem), h, settled_rng()))
     return _centred(problem, h, np.zeros(1))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sm_robust.core.design import Rows
+from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array, empty_columns
 from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import kernel
@@ -105,4 +106,5 @@ class SquaresSearch(TrimmedSearch):
     def _cut(self, columns: Array, beta: Array) -> tuple[Loss, float]:
         """Whatever lowers the squares capped at the h-th lowers the trimmed sum too."""
         cap = np.partition(self.sizes(columns, beta), self.h - 1)[self.h - 1]
-        return Loss(TRIMMED, 1.0), math.sqrt(cap)
+        # Just beyond it, so that rounding does not decide whether that row counts.
+        return Loss(TRIMMED, 1.0), math.sqrt(cap) * (1 + TIED)

@@ -2,12 +2,12 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from sm_robust.core.design import Rows
-from sm_robust.core.problem import Problem
+from sm_robust.core.problem import Problem, prepare
 from sm_robust.core.rank import cholesky_root, leverages
 from sm_robust.core.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.kernels.arrays import Array, Indices, take_rows
@@ -61,6 +61,23 @@ def in_settled_order(rows: Rows) -> Rows:
     return rows.take(regression_order(rows))
 
 
+def whatever_the_order(search: Callable[[Problem], Array], problem: Problem) -> Array:
+    """The coefficients that a search finds in a standard form that no order of rows changes.
+
+    That of many rows comes from some of them, and would choose among a rugged objective's minima.
+    """
+    if problem.n <= FRAME_ROWS:
+        return search(problem)
+    order, weights = regression_order(problem), problem.var_weights
+    exog = problem.exog if problem.p == len(problem.aliased) else problem.exog[:, ~problem.aliased]
+    own = prepare(
+        problem.endog[order], exog.take(order, axis=0), None if weights is None else weights[order]
+    )
+    params = np.zeros(len(problem.aliased))
+    params[~problem.aliased] = own.params(search(own))
+    return problem.beta(params)
+
+
 def settled_rng() -> np.random.Generator:
     """A fixed generator, for rows in canonical order.
 
@@ -79,10 +96,11 @@ def sample_sizes(n: int, p: int, most: int = 4) -> list[int]:
 
 def nested_samples(rows: Rows, rng: np.random.Generator, most: int = 4) -> list[Rows]:
     """Up to `most` growing samples that hold every factor level, and then all the rows."""
-    rows = in_settled_order(rows) if rows.n <= FRAME_ROWS else rows
+    is_settled = rows.n <= FRAME_ROWS
+    rows = in_settled_order(rows) if is_settled else rows
     if not (sizes := sample_sizes(rows.n, rows.p, most)):
         return [rows]
-    order = np.arange(rows.n) if rows.n <= FRAME_ROWS else regression_order(rows)
+    order = np.arange(rows.n) if is_settled else regression_order(rows)
     return [*map(rows.take, sample_places(rows, order, sizes, rng)), rows]
 
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -36,10 +36,12 @@ class TrimmedSearch(Search[Array]):
 
     The data are columns; for a regression, the last is the response. In each
     step, `base` is the Gram matrix of further rows that stay in the subset.
+    `width` starts are run to convergence, as far as the work allows.
     """
 
     h: int
     n: int
+    width: int = field(default=FINALISTS, kw_only=True)
 
     regression: ClassVar[bool]
 
@@ -98,7 +100,7 @@ class TrimmedSearch(Search[Array]):
         return np.concatenate([concentrate(columns, base, h, points[k], steps) for k in parts])
 
     def finalists(self, columns: Array, starts: int = 0) -> int:
-        least, wanted = 1 if starts == 0 else 3, max(FINALISTS, starts // 50)
+        least, wanted = 1 if starts == 0 else 3, max(self.width, starts // 50)
         return int(np.clip(FINALIST_WORK / (columns.size * len(columns)), least, wanted))
 
     def through(self, samples: list[Array], minima: Minima) -> Minima:
