@@ -33,8 +33,7 @@ peers <- list(
     function() robustbase::lmrob.S(x, drop(y - x %*% coef(start)), fit$control, only.scale = TRUE)
   },
   lmrob = function(x, y) {
-    robustbase::lmrob(y ~ x - 1)
-    function() NA
+    value_of(robustbase::lmrob(y ~ x - 1)$scale)
   },
   rlm = function(x, y) {
     MASS::rlm(x, y)

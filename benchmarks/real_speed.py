@@ -35,7 +35,7 @@ def times(name: str) -> dict[str, float]:
     calls = {"formula": partial(by_formula, name), "arrays": lambda: smr.RLM(y, x).fit().bse}
     ours = {way: best_time(call, 0.2)[0] for way, call in calls.items()}
     try:
-        (formula, _), (arrays, scale) = r_time("lmrob", x, y), r_time("lmrob.fit", x, y)
+        (formula, scale), (arrays, _) = r_time("lmrob", x, y), r_time("lmrob.fit", x, y)
     except RError:
         formula = arrays = scale = np.nan
     # With a scale of 0, lmrob stops at once and has no errors. That time is for no fit.

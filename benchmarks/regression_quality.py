@@ -31,7 +31,7 @@ DESIGNS = (
 
 CLUSTERS = (
     ("one", 20, 0.3), ("one", 40, 0.2), ("one", 40, 0.3), ("two", 20, 0.3), ("two", 40, 0.3),
-    ("three", 20, 0.3), ("three", 40, 0.3), ("diffuse", 20, 0.3),
+    ("three", 20, 0.3), ("three", 40, 0.3), ("diffuse", 20, 0.3), ("diffuse", 40, 0.3),
 )  # fmt: skip
 
 
@@ -106,7 +106,7 @@ def coverage_table() -> pd.DataFrame:
 def search_table() -> pd.DataFrame:
     rows = {
         f"{kind}, {share:.0%}, p = {p}": {"captured, of 40": str(captured(kind, p, share, 40))}
-        for kind, p, share in (*CLUSTERS, ("diffuse", 40, 0.3))
+        for kind, p, share in CLUSTERS
     }
     return by_row(rows, "Clusters")
 

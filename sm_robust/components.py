@@ -13,11 +13,10 @@ from sm_robust import storage
 from sm_robust.core.distributions import truncation_factor
 from sm_robust.core.outlier_test import TAIL
 from sm_robust.core.standardize import centers_and_spreads
-from sm_robust.core.tolerances import TIED_DIGITS
 from sm_robust.covariance import robpca
 from sm_robust.covariance.results import MANY_OUTLIERS
 from sm_robust.covariance.robpca import ComponentTests
-from sm_robust.covariance.subspace import Components, Law, Squares, squares
+from sm_robust.covariance.subspace import Components, Law, Squares, oriented, squares
 from sm_robust.inputs.options import Seed, check_alpha, check_count
 from sm_robust.inputs.variables import Variables, complete_rows
 from sm_robust.kernels.arrays import Array
@@ -75,8 +74,7 @@ def pca(
             f"Most rows vary in only {len(fit.sums)} directions, so they have no more components. "
             "Constant and duplicated columns add none. If units differ widely, use scale=True."
         )
-    axes = fit.axes(k := min(tests.law.k, len(fit.sums)))
-    axes = axes * np.sign(axes[np.abs(axes).round(TIED_DIGITS).argmax(axis=0), np.arange(k)])
+    axes = oriented(fit.axes(k := min(tests.law.k, len(fit.sums))))
     spectrum = fit.variances * np.where(
         np.arange(len(fit.sums)) < k, truncation_factor(1 - TAIL, k), 1
     )

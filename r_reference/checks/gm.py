@@ -13,7 +13,7 @@ from r_reference.norms import in_r
 from r_reference.regression import RegressionCheck
 from r_reference.report import EQUATION
 from sm_robust.covariance import CovarianceResults
-from sm_robust.covariance.leverage import UNSEEN, regressor_scatter, unseen_sizes
+from sm_robust.covariance.leverage import SOLVERS, UNSEEN, regressor_scatter, unseen_sizes
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.regression.fitting import fit_options
 
@@ -55,7 +55,7 @@ def _start(fit: Any) -> smr.RLMResults:
 
 def _check_leverage(comparison: RegressionCheck, estimator: str, v: np.ndarray) -> None:
     exog = comparison.fit.model.problem.exog[:, comparison.kept]
-    found = regressor_scatter(exog, estimator, np.random.default_rng(0))
+    found = regressor_scatter(exog, SOLVERS[estimator], np.random.default_rng(0))
     seen = np.empty(0, np.intp) if found is None else found[1]
     sizes = unseen_sizes(exog, seen, comparison.fit.model.problem.var_weights)
     # What is left is the ellipsoid's part of each weight.

@@ -75,6 +75,11 @@ def check_glm_groups(fits: GLMGroupResults, check: Callable[[Any], Report]) -> R
     return report
 
 
+def _figures(fit: Any) -> dict[str, Any]:
+    names = {"coefficient": "params", "std err": "bse", "scale": "scale", "R-squared": "rsquared"}
+    return {label: getattr(fit, name) for label, name in names.items()}
+
+
 def check_partitioned(fit: Any, check: Callable[[Any], Report]) -> Report:
     if len(fit.data) > MOST_ROWS:
         raise ValueError(
@@ -86,13 +91,7 @@ def check_partitioned(fit: Any, check: Callable[[Any], Report]) -> Report:
         eval_env=patsy.EvalEnvironment([reader.namespace]),
     )  # fmt: skip
     twin = model.fit(cov_type=fit.cov_type, tol=type(fit.method).tol)
-    figures = {
-        "coefficient": fit.params,
-        "std err": fit.bse,
-        "scale": fit.scale,
-        "R-squared": fit.rsquared,
-    }
-    return _in_place_of(check(twin), twin, figures, DASK_TOLERANCE)
+    return _in_place_of(check(twin), twin, _figures(fit), DASK_TOLERANCE)
 
 
 def can_repeat(fit: smr.RLMResults) -> bool:
@@ -109,13 +108,7 @@ def check_repeated(fit: smr.RLMResults, check: Callable[[Any], Report]) -> Repor
     )
     vcov = Vcov(fit.cov_type, fit.cov_kwds).for_copies(fit.fit)
     twin = model.fit_with(Options(fit.method, vcov, fit.use_t), 0)
-    figures = {
-        "coefficient": fit.params,
-        "std err": fit.bse,
-        "scale": fit.scale,
-        "R-squared": fit.rsquared,
-    }
-    return _in_place_of(check(twin), twin, figures, TOLERANCE)
+    return _in_place_of(check(twin), twin, _figures(fit), TOLERANCE)
 
 
 def check_process(fits: smr.QuantileProcess, check: Callable[[Any], Report]) -> Report:

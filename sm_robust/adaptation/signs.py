@@ -22,6 +22,11 @@ ENDS = (0.5, 1.5, -0.5, -1.5)
 # A set of rows is judged only from this size on.
 FEWEST = 10
 
+# A kurtosis above this is a long tail, as an exponential's 9 is.
+LONG_TAIL = 7.0
+
+GROSS_SQUARE = 1e100  # Squares are cut off here, so that their own squares stay finite.
+
 
 @leaf
 def widest_gap(x: Array, sign: int) -> tuple[float, float]:
@@ -165,3 +170,18 @@ def has_wider_end(columns: Array, varied: Mask, u: Array, size: float, z: float)
     sums = end_sums(columns, varied, table, column_moments(columns, table[0]), totals[0])
     ends = judged(sums, totals)
     return bool(((ends[0] > size) & (ends[1] > z)).any())
+
+
+@kernel
+def long_tailed(columns: Array) -> Mask:
+    """The regressors whose slopes rest on few rows."""
+    marks, n = np.empty(len(columns), np.bool_), columns.shape[1]
+    for j in range(len(columns)):
+        mean = second = fourth = 0.0
+        for i in range(n):
+            mean += columns[j, i] / n
+        for i in range(n):
+            square = min((columns[j, i] - mean) ** 2, GROSS_SQUARE)
+            second, fourth = second + square, fourth + square * square
+        marks[j] = n * fourth > LONG_TAIL * second * second
+    return marks

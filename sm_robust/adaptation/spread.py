@@ -39,10 +39,6 @@ HEAVY = 4.0
 # A regressor needs this share of its variance to itself, to have a trend of its own.
 OWN_SHARE = 0.5
 
-# A kurtosis above this is a long tail, as an exponential's 9 is.
-# Beyond the second figure, values are cut off so that their fourth powers stay finite.
-LONG_TAIL, GROSS = 7.0, 1e20
-
 MOST_NAMED = 4
 
 
@@ -115,16 +111,6 @@ def _end_sums(rows: Problem, solution: Solution, *args: Any) -> tuple[Array]:
     return (signs.end_sums(rows.regressors, args[0], table, *args[1:]),)
 
 
-def long_tailed(problem: Problem) -> Mask:
-    """The regressors whose slopes rest on few rows."""
-    squares = problem.regressors.clip(-GROSS, GROSS)
-    squares -= squares.mean(axis=1, keepdims=True)
-    squares *= squares
-    return (
-        problem.n * np.einsum("ji,ji->j", squares, squares) > LONG_TAIL * squares.sum(axis=1) ** 2
-    )
-
-
 def find_wider(
     problem: Problem, solution: Solution, by_level: bool = True, among: Mask | bool = True
 ) -> Wider | None:
@@ -136,6 +122,8 @@ def find_wider(
     # The factors of a formula would be no columns if they were absorbed.
     skipped = 0 if by_level else len(problem.coded)
     varied = problem.varied & among
+    if not (factors or problem.root_weights is not None or varied.any()):
+        return None
     count = len(signs.ENDS) * np.count_nonzero(varied) + sum(
         [len(factor.labels) for factor in factors[skipped:]]
     )

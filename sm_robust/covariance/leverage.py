@@ -12,7 +12,7 @@ from sm_robust.covariance.exhaustive import MOST_SUBSETS
 from sm_robust.covariance.hybrid import Hybrid
 from sm_robust.covariance.mcd import MCD
 from sm_robust.covariance.mve import MVE
-from sm_robust.covariance.scatter import Estimate, Scatter, estimate_scatter
+from sm_robust.covariance.scatter import Estimate, Estimator, Scatter, estimate_scatter
 from sm_robust.inputs.options import Seed, check_choice
 from sm_robust.inputs.variables import complete_rows
 from sm_robust.kernels.arrays import Array, Indices
@@ -35,12 +35,12 @@ SOLVERS = {"mve": _ExactIfSmall(), "mcd": MCD(), "hybrid": Hybrid()}
 
 
 def regressor_scatter(
-    exog: Array, estimator: str, rng: Generator
+    exog: Array, estimator: Estimator, rng: Generator
 ) -> tuple[Scatter, Indices] | None:
     """The robust scatter of the columns that can make leverage points, and their numbers."""
     kept = np.flatnonzero(~centers_and_spreads(exog)[2])
     while 0 < len(kept) <= len(exog) - 2:
-        scatter = estimate_scatter(exog[:, kept], SOLVERS[estimator], rng)
+        scatter = estimate_scatter(exog[:, kept], estimator, rng)
         if not scatter.planes:
             return scatter, kept
         kept = kept[scatter.free]
@@ -58,7 +58,7 @@ def unseen_sizes(exog: Array, seen: Indices, var_weights: Array | None) -> Array
 def weights_from_distances(
     exog: Array, estimator: str, rng: Generator, var_weights: Array | None = None
 ) -> Array:
-    found = regressor_scatter(exog, estimator, rng)
+    found = regressor_scatter(exog, SOLVERS[estimator], rng)
     weights = np.ones(len(exog))
     seen = np.empty(0, np.intp) if found is None else found[1]
     if found is not None:

@@ -1,5 +1,6 @@
 """The minimum regularised covariance determinant (Boudt et al. 2020), in the span of the rows."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,20 +14,21 @@ from sm_robust.covariance import robpca
 from sm_robust.covariance.ellipsoids import root_of_gram
 from sm_robust.covariance.mcd import DeterminantSearch
 from sm_robust.covariance.scatter import Estimate
+from sm_robust.covariance.starts import MOST_RANDOM
 from sm_robust.covariance.subspace import Components
 from sm_robust.inputs.options import listed
 from sm_robust.inputs.variables import Variables
-from sm_robust.kernels.arrays import Array, Indices, Mask
+from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.products import weighted_gram
 from sm_robust.kernels.select import smallest_marks
-from sm_robust.progress import progress
+from sm_robust.progress import clock
 from sm_robust.search.budgets import FINALISTS
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.sampling import canonical_order
 
 CONDITION = 50  # The paper's bound on the condition number, in units of the columns' scales.
 LEAST_RHO = 1e-6  # As in R. No subset is then flat.
-USUAL_RHO = 0.1  # Above this, the starts' median rho stands for their largest, as in the paper.
+FREE_TURNS = 3  # After so many searches rho may only rise, so that they end.
 FARTHEST = 1e3  # In the search, a row is drawn in to so many times the median length.
 
 
@@ -115,27 +117,26 @@ def regularized_scatter(
     table = robpca.standardized(data.table, centers, spreads)
     table = table[order := canonical_order(np.ascontiguousarray(table.T))]
 
-    def needed(subset: Mask) -> float:
-        variances = factor * Components.of(table[subset]).variances
-        excess = variances.max(initial=0.0) - CONDITION * (
-            variances[-1] if len(variances) == p else 0
-        )
-        return max(excess, 0.0) / (max(excess, 0.0) + CONDITION - 1)
+    def needed(marks: Array) -> float:
+        """The least rho at which a subset's scatter is well conditioned."""
+        variances = factor * Components.of(table[marks > 0]).variances
+        least = variances[-1] if len(variances) == p else 0.0
+        excess = max(variances.max(initial=0.0) - CONDITION * least, 0.0)
+        return max(excess / (excess + CONDITION - 1), LEAST_RHO)
 
-    with progress(3, "MRCD") as bar:
+    with clock("MRCD", table.size):
         columns = _coordinates(table)
         subsets = _starts(table, columns, h, rng)
-        bar.update()
-        needs = [] if rho else [needed(marks > 0) for marks in subsets]
-        own = rho or max(min(max(needs), max(USUAL_RHO, float(np.median(needs)))), LEAST_RHO)
-        while True:
+        own = rho or needed(subsets[0])
+        for turn in itertools.count():
             search = RidgeSearch(h, n, own / ((1 - own) * factor))
             minima = _lowest(search, columns, subsets, rng)
-            bar.update()
-            best = search.marks(columns, minima.points[0])
-            if rho or (least := needed(best > 0)) <= own:
+            found = [search.marks(columns, point) for point in minima.points]
+            best, wanted = found[0], rho or needed(found[0])
+            # Two subsets can each be best at the other's rho. The larger then stands.
+            if wanted == own or (wanted < own and turn >= FREE_TURNS):
                 break
-            own, subsets = least, [search.marks(columns, point) for point in minima.points]
+            own, subsets = wanted, found
     support = np.zeros(n, bool)
     support[order] = best > 0
     estimate = Estimate(
@@ -160,7 +161,7 @@ def _starts(table: Array, columns: Array, h: int, rng: Generator) -> list[Array]
     n, rank = len(table), len(columns) - 1
     lead = rank if n >= robpca.ROWS_PER_SCORE * rank else robpca.most_components(n, rank)
     search, leading = DeterminantSearch(max(h, lead + 1), n), columns[: lead + 1]
-    minima = search.run(leading, "pooled", None, rng, polish=False)
+    minima = search.run(leading, "pooled", None if lead == rank else MOST_RANDOM, rng, polish=False)
     sizes = [search.sizes(leading, point) for point in minima.points[:FINALISTS]]
     tests = robpca.component_tests(table, None, rng)
     sizes += [*tests.sizes, np.einsum("ij,ij->i", table, table)]

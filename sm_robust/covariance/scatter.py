@@ -14,6 +14,7 @@ from sm_robust.covariance.rocke_searches import STRATEGIES
 from sm_robust.inputs.options import check_choice, check_count
 from sm_robust.kernels.arrays import Array, Indices, Mask, take_rows
 from sm_robust.kernels.products import squared_distances
+from sm_robust.progress import clock
 from sm_robust.search.sampling import canonical_order
 
 MOST_STARTS = 100_000  # Each start is a matrix, and all are held at once.
@@ -131,7 +132,10 @@ def estimate_scatter(table: Array, estimator: Estimator, rng: np.random.Generato
     estimator = estimator.reordered(rows)
     while True:
         try:
-            estimate = estimator.solve(part, rng) if len(free) else _whole(part, np.zeros((1, 1)))
+            with clock(estimator.name, part.size):
+                estimate = (
+                    estimator.solve(part, rng) if len(free) else _whole(part, np.zeros((1, 1)))
+                )
             break
         except FlatError as flat:
             normal = np.zeros(p + 1)

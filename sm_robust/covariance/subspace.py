@@ -12,7 +12,7 @@ from scipy.special import betainc, betaincinv, chdtr, chdtrc, chdtri, ndtr, ndtr
 
 from sm_robust.core.distributions import truncation_factor
 from sm_robust.core.outlier_test import TAIL
-from sm_robust.core.tolerances import TINY
+from sm_robust.core.tolerances import TIED_DIGITS, TINY
 from sm_robust.covariance.ellipsoids import ROUNDING
 from sm_robust.kernels.arrays import Array, Mask
 from sm_robust.kernels.cholesky import SINGULAR
@@ -53,7 +53,8 @@ class Components:
         side = centered if len(table) <= table.shape[1] else centered.T
         sums, vectors = np.linalg.eigh(side @ side.T)
         rank = np.count_nonzero(sums > SINGULAR * sums[-1])
-        return cls(center, centered, sums[::-1][:rank], vectors[:, ::-1][:, :rank])
+        vectors = vectors[:, ::-1][:, :rank]
+        return cls(center, centered, sums[::-1][:rank], oriented(vectors))
 
     @property
     def count(self) -> int:
@@ -97,6 +98,12 @@ class Components:
         both = np.empty((2, len(table)))
         both[:, kept], both[:, ~kept] = self.own_squares(k), self.new_squares(table[~kept], k)
         return Squares(*both)
+
+
+def oriented(vectors: Array) -> Array:
+    """With each column's largest entry positive. Rounding would otherwise choose the signs."""
+    largest = np.abs(vectors).round(TIED_DIGITS).argmax(axis=0)
+    return vectors * np.sign(vectors[largest, np.arange(len(largest))])
 
 
 def squares(centered: Array, axes: Array, variances: Array) -> Squares:

@@ -9,6 +9,7 @@ from sm_robust.core.design import ByRow, Column, known
 from sm_robust.core.distributions import chi2_quantile
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import ROUGH
+from sm_robust.covariance.hybrid import Hybrid
 from sm_robust.covariance.leverage import regressor_scatter
 from sm_robust.kernels.arrays import Array
 from sm_robust.search.population import in_proportion
@@ -48,7 +49,7 @@ def regressor_distances(
         distances, limit = regressor_distances(rows, None)
         return known(distances(rows)), limit
     exog = (problem if problem.counts is None else in_proportion(problem)).exog
-    found = regressor_scatter(exog @ variables, "hybrid", np.random.default_rng(0))
+    found = regressor_scatter(exog @ variables, Hybrid(), np.random.default_rng(0))
     if found is None:
         return ByRow(_distances, None, variables[:, :0]), np.inf
     limit = float(np.sqrt(chi2_quantile(ORDINARY, len(found[1]))))

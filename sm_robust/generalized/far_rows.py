@@ -8,8 +8,10 @@ import numpy as np
 from sm_robust.core.distributions import chi2_quantile
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root
-from sm_robust.covariance.hybrid import JUDGING_ROWS, ROWS_PER_VARIABLE
+from sm_robust.covariance.hybrid import JUDGING_ROWS, ROWS_PER_VARIABLE, Hybrid
 from sm_robust.covariance.leverage import regressor_scatter
+from sm_robust.covariance.mcd import MCD
+from sm_robust.covariance.scatter import Estimator
 from sm_robust.generalized.equations import REJECTED, Equations, State
 from sm_robust.generalized.laws import Binary, Law
 from sm_robust.generalized.separation import involved, separated_directions
@@ -32,6 +34,12 @@ UNCHECKED = 3.0
 ROUGH = 0.03
 
 
+class _Unpolished(MCD):
+    """Swaps move the subset's edge, and hardly change which rows are far."""
+
+    polishes = False
+
+
 @dataclass(frozen=True)
 class Screened:
     """Fits to some of a problem's rows."""
@@ -45,7 +53,7 @@ class Screened:
 
     def fit(self, variables: Array) -> tuple[State, Mask]:
         """The solution, and the rows that have a part in it."""
-        end, near = self._to_enough(self._near_rows(variables, "mcd", FAR_TAIL))
+        end, near = self._to_enough(self._near_rows(variables, _Unpolished(), FAR_TAIL))
         # The rows that join may let the fit check others further out.
         while not near.all():
             information = np.zeros(len(near))
@@ -56,7 +64,7 @@ class Screened:
             if (joint := self._joint(end, near, far, gram)) is None:
                 # Rows that fit one by one but not together mostly show a model's misfit. The MCD
                 # finds up to half of skewed data far, so only the remotest rows are set aside.
-                remote = ~self._near_rows(variables, "hybrid", DISAGREEMENT)
+                remote = ~self._near_rows(variables, Hybrid(), DISAGREEMENT)
                 end, near = self._to_enough(near | ~remote)
                 break
             end, near = joint
@@ -76,7 +84,7 @@ class Screened:
             return np.flatnonzero(rows)
         return sample_places(self.problem, order, [size], settled_rng())[0]
 
-    def _near_rows(self, variables: Array, estimator: str, tail: float) -> Mask:
+    def _near_rows(self, variables: Array, estimator: Estimator, tail: float) -> Mask:
         exog, every = self.problem.exog, np.ones(self.problem.n, bool)
         found = regressor_scatter(exog[self._sample(every)] @ variables, estimator, settled_rng())
         if found is None:

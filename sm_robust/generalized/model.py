@@ -26,6 +26,7 @@ from sm_robust.inputs.tables import as_floats, as_pandas
 from sm_robust.inputs.underlying import variable_map
 from sm_robust.inputs.values import Coded, value_of
 from sm_robust.kernels.arrays import Array
+from sm_robust.progress import clock
 from sm_robust.regression import storage as fits
 from sm_robust.regression.model import RLM
 
@@ -208,7 +209,7 @@ class GLM(stock.GLM):
         vcov = Vcov.checked(inference, cov_type or default, dict(cov_kwds or {}))  # type: ignore[arg-type]
         self.linear._code_rows(vcov)
         generator = np.random.default_rng(rng)
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), clock("GLM", self.problem.columns.size):
             outcome = solve(
                 self.problem, self.equations, self.law, self.variables, maxiter, tol, generator
             )

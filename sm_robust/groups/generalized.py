@@ -3,6 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from scipy import stats
 from sm_robust import exceptions
 from sm_robust.generalized.model import GLM, check_family
 from sm_robust.groups.results import tidy_table
+from sm_robust.groups.source import grouped_rows
+from sm_robust.progress import progress
 
 # The options of the model that have a value for each row. The others are those of `fit`.
 BY_ROW = ("offset", "exposure", "var_weights", "freq_weights", "sampling_weights")
@@ -90,9 +93,12 @@ def fit_families(
         except (ValueError, patsy.PatsyError) as error:
             return str(error)
 
-    groups = data.groupby(by, observed=True)
-    keys, codes = groups.size().index, groups.ngroup().to_numpy(float)
-    places = pd.Series(codes).groupby(codes).indices
-    with warnings.catch_warnings(action="ignore", category=exceptions.ModelWarning):
-        tasks = (delayed(fitted)(places[k]) for k in range(len(keys)))
-        return GLMGroupResults(keys, Parallel(n_jobs, prefer="threads")(tasks))
+    keys, order, bounds = grouped_rows(data, by)
+    tasks = (delayed(fitted)(order[low:high]) for low, high in pairwise(bounds))
+    fits, parallel = [], Parallel(n_jobs, prefer="threads", return_as="generator")
+    quiet = warnings.catch_warnings(action="ignore", category=exceptions.ModelWarning)
+    with quiet, progress(len(keys), "groups") as bar:
+        for fit in parallel(tasks):
+            fits.append(fit)
+            bar.update()
+    return GLMGroupResults(keys, fits)

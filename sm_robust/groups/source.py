@@ -46,7 +46,7 @@ class Source:
         data = as_pandas(data)
         frame, namespace, weights = formula_inputs(formula, data, environment, given_weights)
         return cls(
-            formula, frame.copy(), namespace, weights, *_grouped(as_frame(data)[0], by), method
+            formula, frame.copy(), namespace, weights, *grouped_rows(as_frame(data)[0], by), method
         )
 
     def rows(self, k: int) -> Indices:
@@ -150,7 +150,7 @@ def _distinct_names(bases: dict[int, dict[str, dict[str, str]]]) -> dict[int, li
     return {k: [named(*item) for item in own.items()] for k, own in bases.items()}
 
 
-def _grouped(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:
+def grouped_rows(frame: pd.DataFrame, by: Any) -> tuple[pd.Index, Indices, Indices]:
     """The keys of the groups that have rows, the rows by group, and each group's bounds."""
     # A column carries the positions, because grouping by time reorders the rows.
     by = [*map(as_pandas, by)] if isinstance(by, list) else as_pandas(by)

@@ -20,6 +20,7 @@ from sm_robust.methods.panel import fixed_scale_fit
 from sm_robust.methods.rsquared import weighted_rsquared
 from sm_robust.norms.losses import COMPILED, AnyLoss, loss_of, terms
 from sm_robust.norms.tuning import largest_rho
+from sm_robust.progress import clock
 from sm_robust.scale.rules import FIXED, ScaleRule
 from sm_robust.search.planes import on_plane
 from sm_robust.search.population import in_proportion
@@ -118,7 +119,8 @@ class Method(ABC):
     def estimate(self, problem: Problem, rng: np.random.Generator) -> Solution:
         """`solve`, for a problem that may have counts."""
         is_sampled = problem.counts is not None and self.is_summable and not problem.absorbed
-        return self.solve(in_proportion(problem) if is_sampled else problem, rng)
+        with clock(self.name, problem.columns.size):
+            return self.solve(in_proportion(problem) if is_sampled else problem, rng)
 
     @abstractmethod
     def solve(self, problem: Problem, rng: np.random.Generator) -> Solution:

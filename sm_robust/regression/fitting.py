@@ -12,7 +12,8 @@ from statsmodels.robust.scale import HuberScale
 
 from sm_robust import exceptions, methods
 from sm_robust.adaptation import far_rows
-from sm_robust.adaptation.spread import find_wider, long_tailed
+from sm_robust.adaptation.signs import long_tailed
+from sm_robust.adaptation.spread import find_wider
 from sm_robust.adaptation.ties import SHARED, find_ties
 from sm_robust.core.problem import Problem
 from sm_robust.core.solution import Solution
@@ -235,7 +236,8 @@ def _sign_of_failure(fit: Fit) -> str | None:
         return "Many responses are equal"
     # The formula of a convex fit fails only where few rows decide a slope.
     is_convex = fit.method.breakdown_point(fit.problem.design.n, fit.problem.p) == 0
-    wider = find_wider(fit.problem, fit.solution, among=not is_convex or long_tailed(fit.problem))
+    among = not is_convex or long_tailed(fit.problem.regressors)
+    wider = find_wider(fit.problem, fit.solution, among=among)
     return wider and f"The residuals are much wider {wider}"
 
 

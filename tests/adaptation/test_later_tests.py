@@ -6,6 +6,8 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 import sm_robust as smr
+from benchmarks import default_fit
+from benchmarks.recipes import leverage_data
 from tests.adaptation import samples
 from tests.adaptation.samples import FORMULA, fitted, summary_text
 
@@ -85,3 +87,10 @@ def test_models_are_compared_at_the_scales_of_the_largest():
     for scale in (-1, np.nan, fit.scales[1:]):
         with pytest.raises(ValueError, match="positive number, or one for each row"):
             fit.rfpe(scale)
+
+
+@pytest.mark.parametrize("method", ["m", "l1"])
+def test_a_convex_fit_refits_only_where_few_rows_decide_a_slope(method):
+    skewed = default_fit.proportional(500, np.random.default_rng(0))
+    assert smr.RLM(*skewed, method=method).fit().cov_type == "bootstrap"
+    assert smr.RLM(*leverage_data(1000, 10), method=method).fit().cov_type != "bootstrap"

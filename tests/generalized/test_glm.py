@@ -17,6 +17,7 @@ import sm_robust as smr
 from benchmarks import glm as benchmark
 from benchmarks import real_data
 from benchmarks.glm import BINOMIAL, GAMMA, POISSON
+from r_reference.real_data import load
 from sm_robust.exceptions import FailedGroupsWarning, SeparationWarning
 
 MODELS = {"event": BINOMIAL, "count": POISSON, "cost": GAMMA}
@@ -203,3 +204,21 @@ def test_the_options_of_statsmodels_are_taken_or_refused():
     for options in ({"scale": 2.0}, {"method": "mqle"}, {"covtype": "HC0"}):
         with pytest.raises((TypeError, ValueError), match=next(iter(options))):
             model.fit(**options)
+
+
+def test_a_dispersion_that_overshoots_still_converges():
+    trips = load("AER", "RecreationDemand")
+    fit = smr.glm("trips ~ quality + ski + income + userfee + costS", trips, family=POISSON).fit()
+    assert fit.converged
+    assert fit.dispersion == pytest.approx(0.9455, abs=1e-3)
+
+
+def test_the_order_of_many_rows_does_not_choose_the_far_ones():
+    data, formula = load("wooldridge", "fertil2"), "children ~ educ + age + agesq + urban"
+    first, second = (smr.glm(formula, rows, family=POISSON).fit() for rows in (data, data[::-1]))
+    np.testing.assert_allclose(second.params, first.params, rtol=1e-6)
+
+
+def test_rows_without_a_key_are_a_group():
+    data = clinic().assign(key=lambda d: np.where(d.index % 2, 1.0, np.nan))
+    assert len(smr.fit_groups("count ~ x", data, "key", family=POISSON)) == 2

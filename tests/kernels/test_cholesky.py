@@ -5,8 +5,9 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sm_robust.kernels.cholesky import factorize, replace_row, solve_in_place, whitening
+from sm_robust.kernels.products import BLAS_COLUMNS
 
-each_size = pytest.mark.parametrize("p", [1, 2, 5, 40])
+each_size = pytest.mark.parametrize("p", [1, 2, 5, 40, BLAS_COLUMNS])
 
 
 def gram_of(p):

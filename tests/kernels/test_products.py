@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sm_robust.kernels.products import (
+    BLAS_COLUMNS,
     TILE,
     WIDE,
     moments,
@@ -16,7 +17,7 @@ from sm_robust.kernels.threads import BLOCK_ROWS
 
 # Columns are taken two, three and four at a time, so the widths leave every remainder.
 SHAPES = [
-    *((TILE + 1, p) for p in (1, 2, 3, 4, 6, 7, WIDE - 1, WIDE)),
+    *((TILE + 1, p) for p in (1, 2, 3, 4, 6, 7, WIDE - 1, WIDE, BLAS_COLUMNS)),
     *(
         (n, 5)
         for n in (1, 7, TILE - 1, TILE, 2 * TILE, BLOCK_ROWS, BLOCK_ROWS + 1, 2 * BLOCK_ROWS + 3)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from statsmodels.genmod.families import Poisson
 
 import sm_robust as smr
 from sm_robust.storage import FORMAT
@@ -158,9 +159,50 @@ def facts(name, result):
     return [np.ravel(np.asarray(value, dtype=float)).tolist() for value in values]
 
 
+def wide_table():
+    table = np.cos(np.arange(600.0).reshape(20, 30) ** 2)
+    table[3] += 5
+    return pd.DataFrame(table).add_prefix("w")
+
+
+def counts():
+    return data().assign(y=lambda frame: np.exp(frame.y.clip(upper=5)).round())
+
+
+# How each of the later kinds of result is made, and the figures that a user would read from it.
+MORE = {
+    "glm": (
+        lambda: smr.glm("y ~ x + g", counts(), family=Poisson(), exposure="z").fit(),
+        lambda fit: [fit.params, fit.bse, fit.weights, fit.predict(counts().dropna())],
+    ),
+    "pca": (
+        lambda: smr.pca(wide_table(), 2, scale=True),
+        lambda fit: [fit.loadings, fit.scores, fit.outliers(new=wide_table()).iloc[:, :3]],
+    ),
+    "mrcd": (
+        lambda: smr.covariance.mrcd(wide_table()),
+        lambda fit: [fit.covariance, fit.distances, fit.objective],
+    ),
+    "robust pca": (
+        lambda: smr.sklearn.RobustPCA(2).fit(wide_table()),
+        lambda fit: [fit.transform(wide_table())],
+    ),
+}
+
+
+def write_more(folder):
+    made = {name: (make(), read) for name, (make, read) in MORE.items()}
+    stored = {
+        name: (pickle.dumps(result), [np.asarray(value, float).tolist() for value in read(result)])
+        for name, (result, read) in made.items()
+    }
+    (folder / f"format{FORMAT}-more.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored)))
+
+
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
     folder, made = Path(sys.argv[1]), results()
+    write_more(folder)
     stored = {name: pickle.dumps(result) for name, result in made.items()}
     (folder / f"format{FORMAT}-others.pickle.gz").write_bytes(gzip.compress(pickle.dumps(stored)))
     figures = {name: facts(name, result) for name, result in made.items()}

@@ -1,16 +1,17 @@
 """Capture, coverage and efficiency, over many data sets."""
 
+import functools
+
 import pytest
 
 from benchmarks import regression_quality
 from sm_robust.methods import MM
+from tests.support import known_miss
 
 pytestmark = pytest.mark.simulation
 
 
-@pytest.mark.parametrize(
-    ("kind", "p", "share"), [*regression_quality.CLUSTERS, ("diffuse", 40, 0.3)]
-)
+@pytest.mark.parametrize(("kind", "p", "share"), regression_quality.CLUSTERS)
 def test_no_cluster_captures_the_fit(kind, p, share):
     assert regression_quality.captured(kind, p, share, runs=10) == 0
 
@@ -32,11 +33,22 @@ def test_the_small_sample_option_gains_efficiency():
     assert widened > plain + 0.02
 
 
-@pytest.mark.parametrize("n", [50, 200])
-@pytest.mark.parametrize("method", ["lts", "mallows", "schweppe"])
-def test_lts_and_gm_intervals_cover(method, n, request):
-    if (method, n) == ("lts", 50):
-        assert regression_quality.coverage("normal", n, 5, 400, method) >= 0.93
-        reason = "97.2% in 2,000 samples: the doubt about trimmed rows serves unequal variances"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
-    assert 0.93 <= regression_quality.coverage("normal", n, 5, 400, method) <= 0.97
+TOO_WIDE = known_miss("97.2% in 2,000 samples: the doubt about trimmed rows serves unequal spread")
+TRIMMED = [(method, n) for method in ("lts", "mallows", "schweppe") for n in (50, 200)]
+
+
+@functools.cache
+def trimmed_coverage(method, n):
+    return regression_quality.coverage("normal", n, 5, 400, method)
+
+
+@pytest.mark.xdist_group("trimmed")
+@pytest.mark.parametrize(("method", "n"), TRIMMED)
+def test_lts_and_gm_intervals_cover(method, n):
+    assert trimmed_coverage(method, n) >= 0.93
+
+
+@pytest.mark.xdist_group("trimmed")
+@pytest.mark.parametrize(("method", "n"), [pytest.param("lts", 50, marks=TOO_WIDE), *TRIMMED[1:]])
+def test_lts_and_gm_intervals_are_not_too_wide(method, n):
+    assert trimmed_coverage(method, n) <= 0.97

@@ -85,3 +85,12 @@ def test_results_name_only_public_classes_and_refuse_a_later_format(monkeypatch)
             stored = pickle.dumps(results[name])
         with pytest.raises(ValueError, match="later release"):
             pickle.loads(stored)
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+def test_stored_glms_and_wide_results_open_whole():
+    stored = pickle.loads(gzip.decompress((SAVED / "format2-more.pickle.gz").read_bytes()))
+    assert stored.keys() == write.MORE.keys()
+    for name, (data, figures) in stored.items():
+        for values, expected in zip(write.MORE[name][1](pickle.loads(data)), figures, strict=True):
+            np.testing.assert_allclose(values, expected, rtol=1e-7, atol=1e-9)
