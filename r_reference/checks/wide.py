@@ -37,7 +37,7 @@ def check_mrcd(result: CovarianceResults) -> Report:
     theirs = comparison.ask("mrcd_default")["figures"] + [0, 0, comparison.log_units]
     figures = {"ours": [result.rho, support.sum(), result.objective], "CovMrcd": theirs}
     report.beside = pd.DataFrame(figures, ["rho", "h", "objective"])
-    report.reason = "Its rho is that of its starts, and ours that of the result. Objectives compare only at one rho."
+    report.reason = "Its rho suits its starts, and ours the result. Objectives compare at one rho."
     return (
         comparison.compared(searched, "CovMrcd") if is_same else comparison.compared(own, EQUATION)
     )

@@ -1,6 +1,5 @@
 """The minimum regularised covariance determinant (Boudt et al. 2020), in the span of the rows."""
 
-import itertools
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sm_robust.core.distributions import truncation_factor
+from sm_robust.core.tolerances import TIED
 from sm_robust.covariance import robpca
 from sm_robust.covariance.ellipsoids import root_of_gram
 from sm_robust.covariance.mcd import DeterminantSearch
@@ -28,8 +28,8 @@ from sm_robust.search.sampling import canonical_order
 
 CONDITION = 50  # The paper's bound on the condition number, in units of the columns' scales.
 LEAST_RHO = 1e-6  # As in R. No subset is then flat.
-FREE_TURNS = 3  # After so many searches rho may only rise, so that they end.
-FARTHEST = 1e3  # In the search, a row is drawn in to so many times the median length.
+FREE_TURNS = 4  # So many searches may look for a subset that is best at its own rho.
+FARTHEST = 1e3  # For finding the span, a row is drawn in to so many times the median length.
 
 
 @dataclass(frozen=True)
@@ -124,24 +124,33 @@ def regularized_scatter(
         excess = max(variances.max(initial=0.0) - CONDITION * least, 0.0)
         return max(excess / (excess + CONDITION - 1), LEAST_RHO)
 
+    def lowest(own: float) -> tuple[Array, int]:
+        """The best subset at this rho, which joins the starts, and how many of them reach it."""
+        search = RidgeSearch(h, n, own / ((1 - own) * factor))
+        minima = _lowest(search, columns, subsets, rng)
+        subsets.insert(0, search.marks(columns, minima.points[0]))
+        return subsets[0], round(minima.hits[0])
+
     with clock("MRCD", table.size):
         columns = _coordinates(table)
         subsets = _starts(table, columns, h, rng)
-        own = rho or needed(subsets[0])
-        for turn in itertools.count():
-            search = RidgeSearch(h, n, own / ((1 - own) * factor))
-            minima = _lowest(search, columns, subsets, rng)
-            found = [search.marks(columns, point) for point in minima.points]
-            best, wanted = found[0], rho or needed(found[0])
-            # Two subsets can each be best at the other's rho. The larger then stands.
-            if wanted == own or (wanted < own and turn >= FREE_TURNS):
+        own, tried = rho or needed(subsets[0]), []
+        best, hits = lowest(own)
+        while not rho and (wanted := needed(best)) != own:
+            tried.append(own)
+            if len(tried) < FREE_TURNS:
+                own = wanted
+            elif len(tried) == FREE_TURNS:
+                # Two subsets can each be best at the other's rho. So it rises from the lower.
+                own = min(*tried, wanted)
+            elif wanted > own:
+                own = min(wanted, 2 * own / (1 + own))
+            else:
                 break
-            own, subsets = wanted, found
+            best, hits = lowest(own)
     support = np.zeros(n, bool)
     support[order] = best > 0
-    estimate = Estimate(
-        np.empty(0), np.empty(0), support, hits=round(minima.hits[0]), search="pooled"
-    )
+    estimate = Estimate(np.empty(0), np.empty(0), support, hits=hits, search="pooled")
     scatter = RegularizedScatter(centers, spreads, estimate, table[best > 0], own, factor)
     return replace(scatter, estimate=replace(estimate, objective=scatter.log_determinant()))
 
@@ -150,10 +159,11 @@ def _coordinates(table: Array) -> Array:
     """A line of ones, above the rows' scores on all principal components."""
     lengths = np.sqrt(np.einsum("ij,ij->i", table, table))
     limit = FARTHEST * np.median(lengths[lengths > 0])
-    scores = Components.of(table * (limit / np.maximum(lengths, limit))[:, None]).scores
-    return np.ascontiguousarray(
-        np.vstack([np.ones(len(table)), (scores - np.median(scores, axis=0)).T])
-    )
+    shares = (limit / np.maximum(lengths, limit))[:, None]
+    # With the origin among the rows, each can go back out along its own line.
+    scores = Components.of(np.vstack([table * shares, np.zeros(table.shape[1])])).scores
+    scores = (scores[:-1] - scores[-1]) / shares
+    return np.ascontiguousarray(np.vstack([np.ones(len(table)), scores.T]))
 
 
 def _starts(table: Array, columns: Array, h: int, rng: Generator) -> list[Array]:
@@ -164,8 +174,9 @@ def _starts(table: Array, columns: Array, h: int, rng: Generator) -> list[Array]
     minima = search.run(leading, "pooled", None if lead == rank else MOST_RANDOM, rng, polish=False)
     sizes = [search.sizes(leading, point) for point in minima.points[:FINALISTS]]
     tests = robpca.component_tests(table, None, rng)
-    sizes += [*tests.sizes, np.einsum("ij,ij->i", table, table)]
-    return [smallest_marks(line, h) for line in sizes if line.any()]
+    lengths = np.einsum("ij,ij->i", table, table)
+    # Rows on a hyperplane tie, and rounding must not choose among them.
+    return [smallest_marks(line + TIED * lengths, h) for line in (*sizes, *tests.sizes, lengths)]
 
 
 def _lowest(search: RidgeSearch, columns: Array, subsets: list[Array], rng: Generator) -> Minima:

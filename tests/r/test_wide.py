@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import sm_robust as smr
-from r_reference import AGREES, BETTER, CONFIRMED, DIFFERS, check, session
+from r_reference import AGREES, BETTER, CONFIRMED, DIFFERS, check, examples, session
 from tests.covariance.test_wide import spectra
 
 pytestmark = pytest.mark.r
@@ -34,6 +34,10 @@ def test_components_with_a_tied_column_and_a_gross_value(scale):
     x = spectra().assign(w0=lambda d: np.where(d.w0 > 0.3, d.w0, 0.0))
     x.iloc[9, 3] = 1e20
     assert check(smr.pca(x, 3, scale=scale)).verdict == CONFIRMED
+
+
+def test_the_mrcd_of_columns_whose_qn_is_tiny():
+    assert check(smr.covariance.mrcd(examples.variables("toxicity"))).ok
 
 
 def test_wrong_results_differ():
