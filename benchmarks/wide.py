@@ -96,6 +96,7 @@ def speed() -> pd.DataFrame:
     for peer, (fit, sizes) in races.items():
         for n, p in sizes:
             x = spiked(n, p, 0.1, "bad leverage", False, rng)[0]
+            fit(x)
             (ours, result), theirs = best_time(partial(fit, x)), r_time(peer, x)[0]
             row = {
                 "ours, ms": ms(ours),

@@ -23,12 +23,13 @@ from sm_robust.kernels.products import weighted_gram
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.progress import clock
 from sm_robust.search.budgets import FINALISTS
-from sm_robust.search.funnel import Effort, Minima
+from sm_robust.search.funnel import Effort
 from sm_robust.search.sampling import canonical_order
 
 CONDITION = 50  # The paper's bound on the condition number, in units of the columns' scales.
 LEAST_RHO = 1e-6  # As in R. No subset is then flat.
 FREE_TURNS = 4  # So many searches may look for a subset that is best at its own rho.
+SAME_RIDGE = 0.4  # Swaps are not tried again at a ridge whose logarithm is this near.
 FARTHEST = 1e3  # For finding the span, a row is drawn in to so many times the median length.
 
 
@@ -124,17 +125,23 @@ def regularized_scatter(
         excess = max(variances.max(initial=0.0) - CONDITION * least, 0.0)
         return max(excess / (excess + CONDITION - 1), LEAST_RHO)
 
+    polished: list[float] = []
+
     def lowest(own: float) -> tuple[Array, int]:
         """The best subset at this rho, which joins the starts, and how many of them reach it."""
         search = RidgeSearch(h, n, own / ((1 - own) * factor))
-        minima = _lowest(search, columns, subsets, rng)
+        starts = np.array([search.point_of(columns, marks) for marks in subsets])
+        minima = search.advance(columns, search.stepped(columns, starts), Effort.CONVERGE)
+        if all(abs(math.log(search.ridge / ridge)) > SAME_RIDGE for ridge in polished):
+            minima = search.polish(columns, minima, rng)
+            polished.append(search.ridge)
         subsets.insert(0, search.marks(columns, minima.points[0]))
         return subsets[0], round(minima.hits[0])
 
     with clock("MRCD", table.size):
         columns = _coordinates(table)
         subsets = _starts(table, columns, h, rng)
-        own, tried = rho or needed(subsets[0]), []
+        own, tried = rho or needed(subsets[-1]), []
         best, hits = lowest(own)
         while not rho and (wanted := needed(best)) != own:
             tried.append(own)
@@ -177,9 +184,3 @@ def _starts(table: Array, columns: Array, h: int, rng: Generator) -> list[Array]
     lengths = np.einsum("ij,ij->i", table, table)
     # Rows on a hyperplane tie, and rounding must not choose among them.
     return [smallest_marks(line + TIED * lengths, h) for line in (*sizes, *tests.sizes, lengths)]
-
-
-def _lowest(search: RidgeSearch, columns: Array, subsets: list[Array], rng: Generator) -> Minima:
-    starts = np.array([search.point_of(columns, marks) for marks in subsets])
-    minima = search.advance(columns, search.stepped(columns, starts), Effort.CONVERGE)
-    return search.polish(columns, minima, rng)

@@ -119,7 +119,7 @@ class TrimmedSearch(Search[Array]):
             return minima
         small = self.n <= FEW_ROWS
         runs = TABU_RUNS if small else min(self.finalists(columns) // 3 + 1, len(minima))
-        patience = 40 + 4 * len(columns) if small else 60
+        patience = 40 + min(4 * len(columns), 2 * self.n) if small else 60
         ends: list[Minima] = []
         for run in range(runs):
             start = minima[run % len(minima) :][:1]
