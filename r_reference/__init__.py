@@ -44,6 +44,17 @@ def check(result: Any, data: Any = None) -> Report:
     - `BETTER`: its search stopped short. Started from our solution, R stayed there.
     - `CONFIRMED`: no R function gives this result, and R solved its equations.
     - `DIFFERS`: anything else, an error in R included.
+
+    Parameters
+    ----------
+    result
+        What to check.
+    data
+        The sample, where `result` is a function.
+
+    Returns
+    -------
+    Report
     """
     try:
         # The refits would repeat the fit's own warnings.

@@ -91,6 +91,21 @@ def compare_estimators(
     Each argument is a mapping by name. An estimator takes one array and returns a
     number. Missing values are left out of a sample.
 
+    Parameters
+    ----------
+    samples
+        The samples, by name.
+    truths
+        Their true values, by the same names.
+    estimators
+        Functions of one array, by name. By default Stigler's eleven.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> comparison = smr.compare_estimators(*smr.datasets.stigler())
     >>> comparison.relative_errors.shape

@@ -186,12 +186,32 @@ class PCAResults:
         return np.array([np.sqrt(sizes.score), self._unit * np.sqrt(sizes.orthogonal)])
 
     def transform(self, X: Any) -> Any:
-        """The scores of new rows. A row with a missing value gets NaN."""
+        """The scores of new rows. A row with a missing value gets NaN.
+
+        Parameters
+        ----------
+        X
+            Rows of the same variables.
+
+        Returns
+        -------
+        ndarray or DataFrame
+        """
         table, index = self.data.new_rows(X)
         return self._by_component(self._scores(table), index)
 
     def inverse_transform(self, scores: Any) -> Any:
-        """The points of the subspace that have these scores, in the columns' own units."""
+        """The points of the subspace that have these scores, in the columns' own units.
+
+        Parameters
+        ----------
+        scores
+            A column for each component.
+
+        Returns
+        -------
+        ndarray or DataFrame
+        """
         table = np.asarray(self.center) + np.asarray(scores, float) @ self._axes.T * self._scales
         is_frame = isinstance(scores, pd.DataFrame)
         return pd.DataFrame(table, scores.index, self.data.names) if is_frame else table
@@ -213,6 +233,10 @@ class PCAResults:
             The chance that clean normal data give any list: by default 5%.
         new
             Rows that were not fitted. Each is tested by itself, at `alpha` or else at 0.27%.
+
+        Returns
+        -------
+        DataFrame
         """
         check_alpha(alpha := (0.05 if new is None else TAIL) if alpha is None else alpha)
         tests = self._tests
@@ -279,7 +303,17 @@ class PCAResults:
         return Summary([top, body], [textwrap.fill(note, 78) for note in self.notes])
 
     def plot(self, alpha: float = 0.05) -> Any:
-        """A figure of the outlier map, the scree and the first loadings."""
+        """A figure of the outlier map, the scree and the first loadings.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.panels(self, alpha)
 
     def plot_outlier_map(self, alpha: float = 0.05, ax: Any = None) -> Any:

@@ -9,6 +9,7 @@ __all__ = [
     "ExactFitWarning",
     "FailedGroupsWarning",
     "FarRowsWarning",
+    "SeparationWarning",
     "UndeterminedLevelWarning",
 ]
 

@@ -9,8 +9,24 @@ from sm_robust.regression.model import RLM
 def rlm(formula: str, data: Any, *args: Any, **options: Any) -> Any:
     """Make a robust linear model from a formula, as `smf.rlm` does.
 
-    `data` is a pandas, Polars or Dask frame. The options are those of `RLM.from_formula`.
+    The default is the MM-estimate of Yohai (1987). In R: `robustbase::lmrob`.
 
+    Parameters
+    ----------
+    formula
+        A patsy formula, such as "y ~ x + C(g)".
+    data
+        A pandas, Polars or Dask frame.
+    args, options
+        Those of `RLM.from_formula`, such as `method` and `var_weights`.
+
+    Returns
+    -------
+    RLM
+        Call its `fit`.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> fit = smr.rlm("light ~ temperature", smr.datasets.load("stars")).fit()
     >>> fit.outliers().index.tolist()

@@ -42,6 +42,17 @@ def _seed(random_state: Any) -> Seed:
 class RobustRegressor(RegressorMixin, BaseEstimator):
     """`smr.RLM` as a regressor. The whole result is in `result_`.
 
+    Parameters
+    ----------
+    method
+        A name, or an object from `smr.methods`.
+    fit_intercept
+        Whether to add a constant.
+    random_state
+        The seed of the search.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> stars = smr.datasets.load("stars")
     >>> RobustRegressor().fit(stars[["temperature"]], stars["light"]).coef_.round(2).tolist()

@@ -36,8 +36,23 @@ def hybrid(
     nothing, so `objective` is the log determinant of its covariance. R has no such function.
     It allows for tied columns, such as ratings, and is singular only on a true linear relation.
 
-    `X`, `search`, `starts` and `rng` are as in `mcd`. A named search is the only start.
+    A named search is the only start.
 
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    search, starts
+        The search and its number of random starts, as in `mcd`.
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    CovarianceResults
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> hbk = smr.datasets.load("hbk")[["x1", "x2", "x3"]]
     >>> smr.covariance.hybrid(hbk).outliers().index.tolist()
@@ -70,6 +85,10 @@ def mcd(
     rng
         The seed or generator. The default is fixed.
 
+    Returns
+    -------
+    CovarianceResults
+
     Examples
     --------
     >>> import sm_robust as smr
@@ -90,8 +109,29 @@ def mve(
     `ellipsoids` is the class that is searched: "all"; "subsets", the covariances of any
     subset; or "elemental", those of p + 1 rows, as in R's `MASS::cov.mve`. `objective` is
     the log determinant with the boundary at distance 1. The covariance puts the boundary
-    at chi2_p(0.5) / (1 + 15 / (n - p))^2. The other options are as in `mcd`.
+    at chi2_p(0.5) / (1 + 15 / (n - p))^2.
 
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    h
+        The subset's size, or a fraction from 0.5 to 1.0. By default (n + p + 1) // 2.
+    ellipsoids
+        "all", "subsets" or "elemental".
+    reweight
+        Finish with the mean and covariance of the rows within the 97.5% distance.
+    search, starts
+        The search and its number of random starts, as in `mcd`.
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    CovarianceResults
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> x = smr.datasets.load("salinity")[["lagged_salinity", "trend", "discharge"]]
     >>> round(smr.covariance.mve(x).objective, 6)
@@ -112,9 +152,31 @@ def s(
     and Yohai 2006), gives weight 0 to a share `rejection` of normal rows in any dimension.
 
     `start` holds the positions of rows to iterate from, in place of a search. With
-    `start="mcd"` they are the MCD's subset, which is Rocke's own hybrid. The other options
-    are as in `mcd`.
+    `start="mcd"` they are the MCD's subset, which is Rocke's own hybrid.
 
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    norm
+        "bisquare" or "rocke".
+    breakdown
+        The share of arbitrary rows to withstand, at most 0.5.
+    rejection
+        The share of normal rows to which "rocke" gives weight 0.
+    search, starts
+        The search and its number of random starts, as in `mcd`.
+    start
+        The positions of rows to iterate from, or "mcd".
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    CovarianceResults
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> smr.covariance.s(smr.datasets.load("stars")).location.round(2).tolist()
     [4.42, 4.97]
@@ -143,6 +205,27 @@ def mm(
     `efficiency` is that `of` the "shape" or of the "location", at the normal. Where the
     S-estimate already has it, MM equals S. In R: `rrcov::CovMMest`.
 
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    efficiency
+        At the normal.
+    of
+        "shape" or "location".
+    breakdown
+        The share of arbitrary rows to withstand, at most 0.5.
+    search, starts
+        The search and its number of random starts, as in `mcd`.
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    CovarianceResults
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> smr.covariance.mm(smr.datasets.load("stars")).location.round(2).tolist()
     [4.41, 4.94]

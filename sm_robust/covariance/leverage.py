@@ -75,6 +75,22 @@ def leverage_weights(X: Any, *, estimator: str = "mve", rng: Seed = 0) -> Any:
     out of it, so `X` may be a design matrix. A value z > 10 median deviations out in such
     a column multiplies the row's weight by (10 / z)^2. Incomplete rows are dropped.
 
+    Parameters
+    ----------
+    X
+        An array or frame with a column for each variable. Incomplete rows are dropped.
+    estimator
+        "mve", "mcd" or "hybrid".
+    rng
+        The seed or generator. The default is fixed.
+
+    Returns
+    -------
+    ndarray or Series
+        A weight from 0 to 1 for each complete row.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> weights = smr.leverage_weights(smr.datasets.load("gesell")[["age"]])
     >>> int(weights.idxmin())

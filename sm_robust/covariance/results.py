@@ -158,7 +158,17 @@ class CovarianceResults:
         return self.data.n_missing
 
     def mahalanobis(self, X: Any) -> Any:
-        """The distances of new rows, not squared. A row with a missing value gets NaN."""
+        """The distances of new rows, not squared. A row with a missing value gets NaN.
+
+        Parameters
+        ----------
+        X
+            Rows of the same variables.
+
+        Returns
+        -------
+        ndarray or Series
+        """
         table, index = self.data.new_rows(X)
         gaps = np.isnan(table).any(axis=1)
         distances = self.scatter.distances(np.where(gaps[:, None], 0.0, table))
@@ -196,6 +206,17 @@ class CovarianceResults:
 
         `new` tests rows that were not fitted, with limits that allow for the number that
         were. Each is tested by itself, at `alpha` or else at 0.27%, as in a control chart.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        new
+            Rows that were not fitted.
+
+        Returns
+        -------
+        DataFrame
         """
         check_alpha(alpha := (0.05 if new is None else TAIL) if alpha is None else alpha)
         if new is None:
@@ -282,6 +303,17 @@ class CovarianceResults:
         """A figure of robust against classical distances, with the outliers labelled.
 
         For two variables, or the two named, it also draws their tolerance ellipses.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        variables
+            The names of two variables.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         return plot_covariance(self, alpha, variables)
 

@@ -39,6 +39,17 @@ def load(name: str) -> pd.DataFrame:
 
     `SOURCES` lists the names, and the frame's `attrs["source"]` has its entry.
 
+    Parameters
+    ----------
+    name
+        A key of `SOURCES`.
+
+    Returns
+    -------
+    DataFrame
+
+    Examples
+    --------
     >>> load("stars").shape
     (47, 2)
     """
@@ -55,6 +66,18 @@ def stigler(large: bool = False) -> tuple[dict[int, np.ndarray], dict[int, float
 
     `large` gives his pooled sets 23 and 24 instead. Short's sets are not bundled.
 
+    Parameters
+    ----------
+    large
+        Whether to give the pooled sets.
+
+    Returns
+    -------
+    tuple
+        The samples and their true values, each by the set's number.
+
+    Examples
+    --------
     >>> samples, truths = stigler()
     >>> len(samples[9]), truths[9]
     (20, 33.02)

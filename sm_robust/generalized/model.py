@@ -87,6 +87,23 @@ class GLM(stock.GLM):
 
         A binomial response may be "successes + failures". Of a factor with two levels, the first
         is the success, as in statsmodels.
+
+        Parameters
+        ----------
+        formula
+            A patsy formula, such as "y ~ x + C(g)".
+        data
+            A pandas or Polars frame.
+        subset, eval_env
+            As in statsmodels.
+        family, offset, exposure, missing, method
+            As in `GLM`.
+        freq_weights, var_weights, sampling_weights
+            As in `RLM`: an array, a series or a column's name.
+
+        Returns
+        -------
+        GLM
         """
         data, environment = as_pandas(data), callers_environment(eval_env)
         weights, own = _weights(var_weights, freq_weights, sampling_weights, exposure), data
@@ -198,6 +215,10 @@ class GLM(stock.GLM):
         idle
             statsmodels' `start_params`, `method`, `disp`, `full_output` and `scale="X2"` or "dev"
             change nothing: the fit has its own start, solver and dispersion.
+
+        Returns
+        -------
+        GLMResults
         """
         if unknown := idle.keys() - IDLE:
             raise TypeError(f"fit has no option {min(unknown)!r}.")
@@ -324,8 +345,24 @@ def _law(family: Any, sample: Sample, sizes: Array) -> laws.Law:
 def glm(formula: str, data: Any, *args: Any, **options: Any) -> GLM:
     """Make a robust generalised linear model from a formula, as `smf.glm` does.
 
-    The options are those of `GLM.from_formula`.
+    `method="mqle"` is from Cantoni and Ronchetti (2001). In R: `robustbase::glmrob`.
 
+    Parameters
+    ----------
+    formula
+        A patsy formula, such as "y ~ x + C(g)".
+    data
+        A pandas or Polars frame.
+    args, options
+        Those of `GLM.from_formula`, such as `family`, `exposure` and `method`.
+
+    Returns
+    -------
+    GLM
+        Call its `fit`.
+
+    Examples
+    --------
     >>> import statsmodels.api as sm
     >>> import sm_robust as smr
     >>> votes = sm.datasets.anes96.load().data

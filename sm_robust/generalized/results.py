@@ -206,7 +206,17 @@ class GLMResults(Coefficients, stock.GLMResults):
         return self._leverage[1]
 
     def outlier_table(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The columns of `outliers()`, for every row."""
+        """The columns of `outliers()`, for every row.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        DataFrame
+        """
         pvalues = sidak(np.minimum(2 * np.minimum(*self._tails), 1.0), int(self.model.wnobs))
         columns = self.resid, np.asarray(self.weights), self._leverage[0], pvalues
         return outliers.outlier_frame(
@@ -214,13 +224,35 @@ class GLMResults(Coefficients, stock.GLMResults):
         )
 
     def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
-        """As for a linear fit. A p-value is twice a tail probability, adjusted for all rows."""
+        """As for a linear fit. A p-value is twice a tail probability, adjusted for all rows.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        good_leverage
+            Whether to add the far rows that follow the fit.
+
+        Returns
+        -------
+        DataFrame
+        """
         index, sample = self.model.linear.given_index, self.model.sample
         positions = None if index is None or index.is_unique else sample.given_rows
         return outliers.listed_rows(self.outlier_table(alpha), good_leverage, positions)
 
     def plot_diagnostics(self, alpha: float = 0.05) -> Any:
-        """The linear fit's four panels, with randomised quantile residuals."""
+        """The linear fit's four panels, with randomised quantile residuals.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.diagnostics(self, alpha)
 
     def _new_rows(
@@ -237,12 +269,40 @@ class GLMResults(Coefficients, stock.GLMResults):
         return None if exog is None else self.model.linear.new_rows(exog, transform), given
 
     def predict(self, exog: Any = None, transform: bool = True, **options: Any) -> Any:
-        """As in statsmodels, on the response's scale unless `which="linear"`."""
+        """As in statsmodels, on the response's scale unless `which="linear"`.
+
+        Parameters
+        ----------
+        exog
+            New rows. By default the fitted ones.
+        transform
+            Whether they go through the formula, or are a design matrix.
+        options
+            statsmodels' own, such as `offset`, `exposure` and `which`.
+
+        Returns
+        -------
+        ndarray or Series
+        """
         exog, options = self._new_rows(exog, transform, options)
         return super().predict(exog, transform=False, **options)
 
     def get_prediction(self, exog: Any = None, transform: bool = True, **options: Any) -> Any:
-        """Predictions with intervals, as in statsmodels."""
+        """Predictions with intervals, as in statsmodels.
+
+        Parameters
+        ----------
+        exog
+            New rows. By default the fitted ones.
+        transform
+            Whether they go through the formula, or are a design matrix.
+        options
+            statsmodels' own, such as `offset`, `exposure` and `which`.
+
+        Returns
+        -------
+        PredictionResults
+        """
         exog, options = self._new_rows(exog, transform, options)
         if exog is None and options.keys().isdisjoint({"offset", "exposure"}):
             options["offset"] = self.model.equations.offset

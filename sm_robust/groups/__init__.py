@@ -35,11 +35,36 @@ def fit_groups(
 ) -> Any:  # fmt: skip
     """Fit one model to each group of rows. A group's numbers are those of its own single fit.
 
-    `by` is whatever `DataFrame.groupby` takes, and `n_jobs` is joblib's. A group that
-    cannot be fitted is listed in `failures`, with a warning, and the rest go on. Rows with
-    missing values are dropped. The other options mean what they do in `smr.rlm` and `fit`.
-    With a `family` they are those of `smr.glm`, and the result is a `GLMGroupResults`.
+    A group that cannot be fitted is listed in `failures`, with a warning, and the rest go on.
+    Rows with missing values are dropped. With a `family`, the options are those of `smr.glm`.
 
+    Parameters
+    ----------
+    formula
+        A patsy formula, such as "y ~ x + C(g)".
+    data
+        A pandas or Polars frame.
+    by
+        Whatever `DataFrame.groupby` takes.
+    method, M
+        As in `smr.rlm`.
+    family
+        A family of `smr.glm`.
+    n_jobs
+        The number of workers, as in joblib.
+    var_weights, freq_weights, sampling_weights
+        As in `RLM`: an array, a series or a column's name.
+    rng
+        The seed or generator. The default is fixed.
+    options
+        Those of `fit`, such as `cov_type`.
+
+    Returns
+    -------
+    GroupResults or GLMGroupResults
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> fits = smr.fit_groups("growth ~ PA", smr.datasets.load("wagner_growth"), by="period")
     >>> fits.params.shape

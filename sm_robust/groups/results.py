@@ -115,13 +115,35 @@ class GroupResults(Mapping[Any, Any]):
         return pd.Series([note for own in notes.values() for note in own], keys, object, "note")
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each group and each of its terms, with the columns of a summary's table."""
+        """A row for each group and each of its terms, with the columns of a summary's table.
+
+        Parameters
+        ----------
+        alpha
+            One less the intervals' coverage.
+
+        Returns
+        -------
+        DataFrame
+        """
         df = np.array([[fit.df_resid] for _, fit in self._fits.values()])
         law = stats.t(df) if self._task.options.use_t else stats.norm
         return tidy_table(self.params, self.bse, law, alpha, self.exact_fit.to_numpy())
 
     def outliers(self, alpha: float = 0.05, good_leverage: bool = False) -> pd.DataFrame:
-        """Each group's own `outliers()`, on the data's index, after the group's key."""
+        """Each group's own `outliers()`, on the data's index, after the group's key.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        good_leverage
+            Whether to add the far rows that follow the fit.
+
+        Returns
+        -------
+        DataFrame
+        """
         check_alpha(alpha)
         # Leverages cost a search, which a group with nothing to list is spared.
         listed = [k for k, p in self._pvalues.items() if good_leverage or p.min() < alpha]

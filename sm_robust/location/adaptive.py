@@ -46,6 +46,22 @@ def _tail_weight(rows: Array) -> Array:
 def skewness(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """m3 / m2^1.5, as `scipy.stats.skew`, at any magnitude.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{skewness([0.0, 0.0, 3e200]):.4f}")
     0.7071
     """
@@ -55,6 +71,22 @@ def skewness(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") 
 def kurtosis(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """m4 / m2^2, which is 3 for a normal.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{kurtosis([0.0, 0.0, 3.0]):.4f}")
     1.5000
     """
@@ -66,6 +98,24 @@ def hogg_q(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") ->
 
     It is 2.58 for a normal.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{hogg_q(range(20)):.2f}")
     1.90
     """
@@ -75,6 +125,26 @@ def hogg_q(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") ->
 def bias(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *, truth: float) -> Any:
     """Stigler's coefficient of bias, (mean - truth) / s, with s the standard deviation.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    truth
+        The true value.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{bias([1.0, 2.0, 3.0], truth=0):.2f}")
     2.00
     """
@@ -91,6 +161,24 @@ def bias(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate", *, t
 def hogg_t1(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """The outmean if Q < 2, the mean to 2.6, the 3/16 trimmed mean to 3.2, and then the 3/8.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{hogg_t1([*range(19), 1000]):.2f}")
     9.50
     """
@@ -106,6 +194,24 @@ def hogg_t1(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -
 def hogg_t2(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """The outmean if abs(skewness) < 1, the 10% trimmed mean if < 2, and then the 25%.
 
+    From Hogg's discussion of Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{hogg_t2([*range(19), 1000]):.2f}")
     9.50
     """
@@ -124,6 +230,24 @@ def adaptive_huber(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
     k is 2.0 if abs(skewness) < 1 and kurtosis < 4, else 1.5 if they are below 2 and 8,
     and else 1.2. Hogg gives no thresholds. Those on skewness are his for T2.
 
+    From Hogg's discussion of Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{adaptive_huber([*range(19), 1000]):.2f}")
     9.50
     """

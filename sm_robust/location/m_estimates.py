@@ -66,6 +66,28 @@ def m_estimate(
     The norm is any of statsmodels' or ours, by default Huber's. The scale s stays
     fixed, by default at the normalised MAD. In R: `robustbase::huberM`.
 
+    From Huber (1964).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    norm
+        Any norm. By default Huber's.
+    scale
+        The fixed scale. By default the normalised MAD.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{m_estimate([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
     3.0000
     """
@@ -77,6 +99,24 @@ def m_estimate(
 def andrews_amt(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """Andrews' AMT: the root of sum(sin(z)) over abs(z) < pi, where z = (x - t) / (2.1 MAD).
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{andrews_amt([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
     2.5000
     """
@@ -86,6 +126,24 @@ def andrews_amt(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate
 def huber_p15(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """One Newton step from the median, with Huber's psi at 1.5 normalised MADs.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{huber_p15([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
     3.0560
     """
@@ -95,6 +153,24 @@ def huber_p15(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate")
 def tukey_biweight(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """Six biweight steps from the median, each at 6 MADs about the current value.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{tukey_biweight([1.0, 2.0, 3.0, 4.0, 100.0]):.4f}")
     2.5000
     """
@@ -116,6 +192,24 @@ def proposal_2(
 
     `smr.scale.proposal_2` is its scale. In R: `MASS::hubers`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    k
+        Huber's constant.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(proposal_2([1.0, 2.0, 3.0, 4.0, 5.0]))
     3.0
     """

@@ -30,6 +30,22 @@ def outer_mean(rows: Array) -> Array:
 def mean(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """The arithmetic mean.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(mean([1.0, 2.0, 9.0]))
     4.0
     """
@@ -41,6 +57,22 @@ def mean(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> A
 def median(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """The median.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(median([1.0, 2.0, 9.0]))
     2.0
     """
@@ -54,6 +86,26 @@ def trimmed_mean(
 
     `scipy.stats.trim_mean` and R's `mean(trim =)` round the count down instead.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    proportion
+        The share that is cut from each end.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(trimmed_mean([0.0, 2.0, 4.0, 6.0, 16.0], proportion=0.1))
     5.0
     """
@@ -65,6 +117,22 @@ def trimmed_mean(
 def outmean(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """The mean of the two outer quarters, which suits light tails (Stigler 1977).
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(outmean([0.0, 1.0, 2.0, 10.0]))
     5.0
     """
@@ -74,6 +142,24 @@ def outmean(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -
 def edgeworth(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propagate") -> Any:
     """(5 Q1 + 6 median + 5 Q3) / 16, with the quartiles of R's `quantile(type = 2)`.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(edgeworth([0.0, 1.0, 2.0, 10.0]))
     2.59375
     """
@@ -92,6 +178,22 @@ def hodges_lehmann(x: Any, axis: int | None = 0, nan_policy: NanPolicy = "propag
 
     In R: the estimate of `wilcox.test(conf.int = TRUE)`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(hodges_lehmann([1.0, 2.0, 9.0]))
     3.5
     """
@@ -114,6 +216,26 @@ def short(
     The limits are in the data's units, which were his seconds of arc. One that holds no
     value is passed over.
 
+    From Stigler (1977).
+
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    limits
+        The distances from the mean, in the data's units.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> float(short([8.0, 8.5, 8.5, 9.0, 11.0], limits=(1.0,)))
     8.75
     """

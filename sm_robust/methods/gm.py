@@ -151,6 +151,13 @@ class Schweppe(_GeneralisedM):
     With u = r / (v s), each step adds [X' diag(psi'(u)) X]^-1 s sum(v psi(u) x). A
     leverage point with a small residual keeps its weight. The options are `Mallows`'.
 
+    Parameters
+    ----------
+    norm, steps, start, leverage
+        As in `Mallows`.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> fit = smr.rlm("score ~ age", smr.datasets.load("gesell"), method="schweppe").fit()
     >>> fit.params.round(3).tolist()

@@ -48,6 +48,13 @@ class L1(Method):
     alike; and "ker", quantreg's sandwich, whose intervals are too wide. "kernel" is
     statsmodels'. `smr.quantreg` fits one quantile or many.
 
+    Parameters
+    ----------
+    quantile
+        Between 0 and 1.
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> stack = smr.datasets.load("stackloss")
     >>> fit = smr.rlm("loss ~ air_flow + temperature + acid", stack, method="l1").fit()

@@ -56,6 +56,13 @@ class AMT(CompiledNorm):
 
     His 2.1 multiplies the raw MAD, which is a = 2.1 x 0.6745 for RLM's normalised MAD.
 
+    Parameters
+    ----------
+    a
+        The tuning constant, in scales.
+
+    Examples
+    --------
     >>> round(AMT().a, 4)
     1.4164
     """
@@ -71,6 +78,15 @@ class OutHuber(CompiledNorm):
 
     It gives the middle of the data less weight than the ends, and resists no outlier.
 
+    Parameters
+    ----------
+    c
+        Where the middle ends, in scales.
+    d
+        The share of weight that the middle loses.
+
+    Examples
+    --------
     >>> OutHuber().psi([0.5, 2.0]).tolist()
     [0.25, 1.5]
     """
@@ -88,6 +104,15 @@ class Asymmetric(CompiledNorm):
 
     As c falls to zero, its M-estimate tends to that quantile. At 0.5 it is Huber's.
 
+    Parameters
+    ----------
+    quantile
+        Between 0 and 1.
+    c
+        Half the width of the linear part, in scales.
+
+    Examples
+    --------
     >>> Asymmetric(quantile=0.75, c=1.0).psi([-5.0, 5.0]).tolist()
     [-0.5, 1.5]
     """
@@ -106,6 +131,15 @@ class LQQ(CompiledNorm):
     psi' is 1 up to c, falls in a line to 1 - s over a further b, and returns in a
     line to 0 where psi does. The default is 95% efficient. In R: `psi = "lqq"`.
 
+    Parameters
+    ----------
+    b, c
+        The length of the falling part, and where it begins, in scales.
+    s
+        One less the steepest slope of psi.
+
+    Examples
+    --------
     >>> float(LQQ().psi(10.0))
     0.0
     """
@@ -123,6 +157,13 @@ class Optimal(CompiledNorm):
 
     psi is u up to 2 c, and 0 from 3 c. The default is 95% efficient. In R: `psi = "optimal"`.
 
+    Parameters
+    ----------
+    c
+        The tuning constant, in scales.
+
+    Examples
+    --------
     >>> Optimal().weights([2.0, 3.2]).tolist()
     [1.0, 0.0]
     """

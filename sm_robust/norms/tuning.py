@@ -99,6 +99,17 @@ def _breakdown(loss: AnyLoss, factor: float = 1.0) -> float:
 def efficiency(norm: RobustNorm) -> float:
     """The M-estimate's efficiency at the normal, (E psi')^2 / E psi^2.
 
+    Parameters
+    ----------
+    norm
+        Any of statsmodels' norms or ours, or a subclass of your own.
+
+    Returns
+    -------
+    float
+
+    Examples
+    --------
     >>> from statsmodels.robust.norms import HuberT
     >>> round(efficiency(HuberT(1.345)), 3)
     0.95
@@ -107,7 +118,17 @@ def efficiency(norm: RobustNorm) -> float:
 
 
 def breakdown(norm: RobustNorm) -> float:
-    """The breakdown point of the S-estimate with this norm, E rho / max rho or 1 less it."""
+    """The breakdown point of the S-estimate with this norm, E rho / max rho or 1 less it.
+
+    Parameters
+    ----------
+    norm
+        Any of statsmodels' norms or ours, or a subclass of your own.
+
+    Returns
+    -------
+    float
+    """
     share = _breakdown(loss_of(norm))
     return min(share, 1 - share)
 
@@ -127,6 +148,21 @@ def tuned(
 ) -> RobustNorm:
     """A copy of `norm`, stretched to an efficiency or to a breakdown point at the normal.
 
+    Parameters
+    ----------
+    norm
+        Any of statsmodels' norms or ours, or a subclass of your own.
+    efficiency
+        The efficiency of the M-estimate at the normal. Give this or `breakdown`.
+    breakdown
+        The breakdown point of the S-estimate, for a bounded rho.
+
+    Returns
+    -------
+    RobustNorm
+
+    Examples
+    --------
     >>> from statsmodels.robust.norms import TukeyBiweight
     >>> tuned(TukeyBiweight(), efficiency=0.85).c
     3.44369

@@ -24,7 +24,23 @@ def _table(fit: Any, alpha: float) -> pd.DataFrame:
 def coefficients(
     fits: Mapping[str, Any], terms: Sequence[str] | None = None, ax: Any = None, alpha: float = 0.05
 ) -> Any:
-    """Named fits, ours or statsmodels'. The `terms` are by default the first fit's slopes."""
+    """Named fits, ours or statsmodels'. The `terms` are by default the first fit's slopes.
+
+    Parameters
+    ----------
+    fits
+        The fits, by name.
+    terms
+        The coefficients to draw.
+    ax
+        The axes to draw on. By default a new figure's.
+    alpha
+        One less the intervals' coverage.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     check_alpha(alpha)
     tables = [_table(fit, alpha) for fit in fits.values()]
     slopes = tables[0].index.difference(["Intercept", "const"], sort=False)

@@ -14,6 +14,19 @@ def compare_norms(
 ) -> Any:
     """A figure of each norm's rho, psi and weights, for residuals up to `limit` scales.
 
+    Parameters
+    ----------
+    norms
+        The norms to draw.
+    limit
+        The largest residual, in scales.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+
+    Examples
+    --------
     >>> import sm_robust as smr
     >>> len(smr.plots.compare_norms([smr.norms.HuberT(), smr.norms.LQQ()]).axes)
     3

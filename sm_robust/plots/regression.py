@@ -72,7 +72,21 @@ def _ordinate(fit: Results) -> str:
 
 
 def outlier_map(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
-    """Residuals against the regressors' robust distances. Far right and far out is bad leverage."""
+    """Residuals against the regressors' robust distances. Far right and far out is bad leverage.
+
+    Parameters
+    ----------
+    fit
+        The results of `smr.rlm` or `smr.glm`.
+    ax
+        The axes to draw on. By default a new figure's.
+    alpha
+        The level of the list of outliers that is marked.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     distances, limit = fit.outlier_table(alpha)["leverage"].to_numpy(), fit.leverage_limit
     ax, (u, size) = ax or new_figure()[1][0, 0], fit.studentized(alpha)
     ordinate = fit.residual_names[1] if fit.scale else "Residual"
@@ -88,13 +102,41 @@ def outlier_map(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
 
 
 def residuals_vs_fitted(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
-    """Residuals against fitted values."""
+    """Residuals against fitted values.
+
+    Parameters
+    ----------
+    fit
+        The results of `smr.rlm` or `smr.glm`.
+    ax
+        The axes to draw on. By default a new figure's.
+    alpha
+        The level of the list of outliers that is marked.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     names = ("Residuals against fitted values", "Fitted value", _ordinate(fit))
     return _panel(fit, ax, alpha, np.asarray(fit.fittedvalues), None, names).figure
 
 
 def qq(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
-    """Residuals against normal quantiles, with the line that normal errors would follow."""
+    """Residuals against normal quantiles, with the line that normal errors would follow.
+
+    Parameters
+    ----------
+    fit
+        The results of `smr.rlm` or `smr.glm`.
+    ax
+        The axes to draw on. By default a new figure's.
+    alpha
+        The level of the list of outliers that is marked.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     u = _residuals(fit)
     quantiles = np.empty(len(u))
     quantiles[np.argsort(u)] = ndtri((np.arange(len(u)) + 0.5) / len(u))
@@ -108,7 +150,21 @@ def qq(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
 
 
 def weights(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
-    """The robustness weights, in the order of the rows."""
+    """The robustness weights, in the order of the rows.
+
+    Parameters
+    ----------
+    fit
+        The results of `smr.rlm` or `smr.glm`.
+    ax
+        The axes to draw on. By default a new figure's.
+    alpha
+        The level of the list of outliers that is marked.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     values, ax = np.asarray(fit.weights), ax or new_figure()[1][0, 0]
     ax.set_ylim(-0.1, 1.05 * max(values.max(), 1.0))
     names = ("Robustness weights", "Case number", "Weight")
@@ -116,7 +172,19 @@ def weights(fit: Results, ax: Any = None, alpha: float = 0.05) -> Any:
 
 
 def diagnostics(fit: Results, alpha: float = 0.05) -> Any:
-    """The four panels in one figure."""
+    """The four panels in one figure.
+
+    Parameters
+    ----------
+    fit
+        The results of `smr.rlm` or `smr.glm`.
+    alpha
+        The level of the list of outliers that is marked.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     figure, axes = new_figure(2, 2, (4.6, 3.5))
     for panel, ax in zip((outlier_map, residuals_vs_fitted, qq, weights), axes.flat, strict=True):
         panel(fit, ax, alpha)
@@ -129,6 +197,17 @@ def fitted_lines(fits: Mapping[str, Any], ax: Any = None) -> Any:
     """Several named fits of one regressor, ours or statsmodels', over their data.
 
     The outliers of the last robust fit are labelled.
+
+    Parameters
+    ----------
+    fits
+        The fits, by name.
+    ax
+        The axes to draw on. By default a new figure's.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     model = next(iter(fits.values())).model
     varying = np.flatnonzero(np.ptp(model.exog, axis=0) > 0)

@@ -113,6 +113,10 @@ class QuantReg(RLM):
             Accepted as in statsmodels. The solution is exact, so they have no effect.
         cov_type, cov_kwds, use_t
             As in `RLM.fit`, for clusters and the like.
+
+        Returns
+        -------
+        QuantRegResults or QuantileProcess
         """
         check_choice("vcov", vcov, ("robust", "iid"))
         chosen = {
@@ -156,8 +160,24 @@ def _gap(resid: Array, q: float) -> float:
 def quantreg(formula: str, data: Any, *args: Any, **options: Any) -> QuantReg:
     """Make a quantile regression from a formula, as `smf.quantreg` does.
 
-    The options are those of `RLM.from_formula`, less the method.
+    From Koenker and Bassett (1978). In R: `quantreg::rq`.
 
+    Parameters
+    ----------
+    formula
+        A patsy formula, such as "y ~ x + C(g)".
+    data
+        A pandas or Polars frame.
+    args, options
+        Those of `RLM.from_formula`, less the method.
+
+    Returns
+    -------
+    QuantReg
+        Call its `fit`.
+
+    Examples
+    --------
     >>> import statsmodels.api as sm
     >>> import sm_robust as smr
     >>> model = smr.quantreg("foodexp ~ income", sm.datasets.engel.load().data)

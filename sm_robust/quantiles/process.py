@@ -60,7 +60,17 @@ class QuantileProcess(Mapping[float, Any]):
     pvalues = property(lambda self: self._table("pvalues"))
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """A row for each quantile and term, with the columns of a summary's table."""
+        """A row for each quantile and term, with the columns of a summary's table.
+
+        Parameters
+        ----------
+        alpha
+            One less the intervals' coverage.
+
+        Returns
+        -------
+        DataFrame
+        """
         return pd.concat({q: fit.tidy(alpha) for q, fit in self._fits.items()}, names=["q"])
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
@@ -86,6 +96,15 @@ class QuantileProcess(Mapping[float, Any]):
         """Test that the slopes, or those of some terms, are the same at every quantile.
 
         It is Koenker and Bassett's (1982) test of unequal spread. In R: `anova.rq`.
+
+        Parameters
+        ----------
+        terms
+            The names of terms.
+
+        Returns
+        -------
+        TestResult
         """
         own, first = self.model.terms, self._fits[self.q[0]]
         terms = [terms] if isinstance(terms, str) else list(own.columns if terms is None else terms)
@@ -104,6 +123,19 @@ class QuantileProcess(Mapping[float, Any]):
         """A column for each quantile. Each row is sorted, so that they do not cross.
 
         That brings them no further from the truth (Chernozhukov, Fernandez-Val and Galichon 2010).
+
+        Parameters
+        ----------
+        exog
+            New rows. By default the fitted ones.
+        transform
+            Whether they go through the formula, or are a design matrix.
+        rearrange
+            Whether to sort each row.
+
+        Returns
+        -------
+        DataFrame
         """
         columns = [fit.predict(exog, transform) for fit in self._fits.values()]
         table = np.column_stack(columns)
@@ -124,7 +156,19 @@ class QuantileProcess(Mapping[float, Any]):
         return tables
 
     def plot(self, terms: Sequence[Any] | str | None = None, alpha: float = 0.05) -> Any:
-        """Each coefficient against the quantile, with its band, and least squares beside it."""
+        """Each coefficient against the quantile, with its band, and least squares beside it.
+
+        Parameters
+        ----------
+        terms
+            The names of terms.
+        alpha
+            One less the intervals' coverage.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         own, first = self.model.terms, self._fits[self.q[0]]
         columns = (
             range(len(own.names))

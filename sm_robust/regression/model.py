@@ -110,6 +110,23 @@ class RLM(stock.RLM):
         Rows with missing values are dropped, and so are levels that have no rows.
         Weights may be a column's name; a series is matched by its index. `subset`,
         `drop_cols` and `eval_env` are statsmodels', and the rest are as in `RLM`.
+
+        Parameters
+        ----------
+        formula
+            A patsy formula, such as "y ~ x + C(g)".
+        data
+            A pandas or Polars frame.
+        subset, drop_cols, eval_env
+            As in statsmodels.
+        M, missing, method, hasconst
+            As in `RLM`.
+        var_weights, freq_weights, sampling_weights
+            As in `RLM`: an array, a series or a column's name.
+
+        Returns
+        -------
+        RLM
         """
         chosen = cls._chosen(method, M)
         eval_env = callers_environment(eval_env)
@@ -259,6 +276,10 @@ class RLM(stock.RLM):
             statsmodels' name for `cov_type`.
         conv, init
             Accepted as in `sm.RLM.fit`. Every criterion has the same solution.
+
+        Returns
+        -------
+        RLMResults
         """
         options = fit_options(
             self._current_method(), self, maxiter, tol, scale_est, cov, update_scale, conv,

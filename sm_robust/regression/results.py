@@ -235,7 +235,19 @@ class RLMResults(Coefficients, stock.RLMResults):
         )
 
     def predict(self, exog: Any = None, transform: bool = True) -> Any:
-        """The fitted values of new rows, or of the data."""
+        """The fitted values of new rows, or of the data.
+
+        Parameters
+        ----------
+        exog
+            New rows. By default the fitted ones.
+        transform
+            Whether they go through the formula, or are a design matrix.
+
+        Returns
+        -------
+        ndarray or Series
+        """
         if exog is None:
             self.model.require_rows()
         if exog is not None and self.sample.absorbs and not transform:
@@ -262,6 +274,21 @@ class RLMResults(Coefficients, stock.RLMResults):
         Intervals for new rows take the errors to be normal, with variance
         scale^2 / `weights`, or wider where the fit found them so. They are not meant to hold
         outliers.
+
+        Parameters
+        ----------
+        exog
+            New rows. By default the fitted ones.
+        transform
+            Whether they go through the formula, or are a design matrix.
+        weights
+            The new rows' precisions.
+        row_labels
+            Their labels.
+
+        Returns
+        -------
+        PredictionResults
         """
         model, data = self.model, exog
         self._require_errors()
@@ -326,7 +353,18 @@ class RLMResults(Coefficients, stock.RLMResults):
         return regressor_distances(self.problem, self._variables, self.solution.weights)
 
     def studentized(self, alpha: float = 0.05) -> tuple[Array, float]:
-        """The residuals as `outliers(alpha)` tests them, and the limit of its list."""
+        """The residuals as `outliers(alpha)` tests them, and the limit of its list.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        tuple
+            The residuals, and the limit.
+        """
         if self.exact_fit:
             return self.resid, np.inf
         sizes, limit = self._tests.studentized(self.model.problem, alpha)
@@ -337,7 +375,17 @@ class RLMResults(Coefficients, stock.RLMResults):
         return self._leverage[1]
 
     def outlier_table(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The columns of `outliers()`, for every row."""
+        """The columns of `outliers()`, for every row.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        DataFrame
+        """
         problem, sample = self.model.problem, self.sample
         distances = sample.collapse(self._leverage[0](problem))
         pvalues = sample.collapse(self._tests.pvalues(problem))
@@ -358,6 +406,19 @@ class RLMResults(Coefficients, stock.RLMResults):
 
         `new` tests rows that were not fitted: a frame, or (y, X) for a model of arrays. They
         have precision weight 1. Each is tested by itself, at `alpha` or else at 0.27%.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        good_leverage
+            Whether to add the far rows that follow the fit.
+        new
+            Rows that were not fitted.
+
+        Returns
+        -------
+        DataFrame
         """
         if new is not None:
             return self._new_outliers(new, TAIL if alpha is None else alpha)
@@ -421,6 +482,17 @@ class RLMResults(Coefficients, stock.RLMResults):
         MM and S use the fast and robust bootstrap, 2,000 times by default. The other
         methods are refitted to 500 resamples of the rows. A fit with clustered errors has
         its clusters resampled, and one with HAC errors blocks of `maxlags` + 1 rows.
+
+        Parameters
+        ----------
+        replicates
+            How many to draw.
+        rng
+            The seed or generator. The default is fixed.
+
+        Returns
+        -------
+        Bootstrap
         """
         fit, units = self.fit, self._vcov.units(int(self.nobs))
         betas = fit.solution.beta + replicate_changes(
@@ -449,6 +521,15 @@ class RLMResults(Coefficients, stock.RLMResults):
 
         Lower is better. To compare models, give each the `scale` of the largest, or its
         `scales`, one for each row, if it adapted to their spread.
+
+        Parameters
+        ----------
+        scale
+            The scale to compare models at. By default the fit's own.
+
+        Returns
+        -------
+        float
         """
         fit = self.fit
         if scale is None:
@@ -467,6 +548,15 @@ class RLMResults(Coefficients, stock.RLMResults):
 
         In R: `anova(test = "Deviance")` of two `lmrob` fits. Its p-value is corrected by
         this fit's own covariance, so it allows what that allows.
+
+        Parameters
+        ----------
+        restricted
+            A fit to the same rows with fewer terms.
+
+        Returns
+        -------
+        TestResult
         """
         return selection.compare_deviance(self.fit, self._errors, restricted.fit)
 
@@ -521,6 +611,17 @@ class RLMResults(Coefficients, stock.RLMResults):
         the terms. With no terms given, the most correlated is added while any
         correlation exceeds 0.25. A series has the terms in `attrs["terms"]`.
         `standardized` divides by 1.483 MAD(r) sqrt(1 - h).
+
+        Parameters
+        ----------
+        terms
+            The names of terms.
+        standardized
+            Whether to divide by each row's deviation.
+
+        Returns
+        -------
+        ndarray or Series
         """
         terms = self._named(terms)
         values = self._each_copy.collapse(self._modifier.modified(terms, standardized))
@@ -540,6 +641,15 @@ class RLMResults(Coefficients, stock.RLMResults):
         Each is drawn against the regressors (at most the four with the strongest
         trends), the fitted values and the case number. A row or a column that would
         repeat another is left out.
+
+        Parameters
+        ----------
+        terms
+            The names of terms.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
         """
         modifier, once = self._modifier, self._each_copy.collapse
         kinds = {k: (once(u), once(f)) for k, (u, f) in modifier.kinds(self._named(terms)).items()}
@@ -547,7 +657,17 @@ class RLMResults(Coefficients, stock.RLMResults):
         return plot_residual_array(kinds, regressors, self.sample.labels)
 
     def plot_diagnostics(self, alpha: float = 0.05) -> Any:
-        """One figure: the outlier map, residuals against fitted values, a QQ plot, the weights."""
+        """One figure: the outlier map, residuals against fitted values, a QQ plot, the weights.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.diagnostics(self, alpha)
 
     def remove_data(self) -> None:

@@ -33,6 +33,24 @@ def qn(
     It is 2.21914 times the k-th smallest, where k = C(n // 2 + 1, 2), and 82% efficient.
     One value has scale 0. In R: `robustbase::Qn`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    small_sample
+        Whether to correct for the size of the sample.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{qn([1.0, 2.0, 4.0, 8.0, 100.0]):.4f}")
     5.6189
     """
@@ -57,6 +75,24 @@ def sn(
 
     It is 58% efficient. In R: `robustbase::Sn`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    small_sample
+        Whether to correct for the size of the sample.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{sn([1.0, 2.0, 4.0, 8.0, 100.0]):.4f}")
     4.8336
     """
@@ -78,6 +114,24 @@ def tau(
     It is taken about a mean with bisquare weights at 4.5 MADs, and is 80% efficient.
     `small_sample` divides by n - 2. In R: `robustbase::scaleTau2`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    small_sample
+        Whether to correct for the size of the sample.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{tau([1.0, 2.0, 4.0, 8.0, 9.0, 30.0]):.4f}")
     5.3897
     """
@@ -99,6 +153,24 @@ def proposal_2(
 ) -> Any:
     """The scale that goes with `smr.location.proposal_2`. In R: `MASS::hubers`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    k
+        Huber's constant.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{proposal_2([1.0, 2.0, 3.0, 4.0, 5.0]):.4f}")
     1.7921
     """
@@ -124,6 +196,28 @@ def m_scale(
     norm, a bisquare by default, is tuned to give the standard deviation at the
     normal (Yohai 1987). In R: `robustbase::lmrob.S(only.scale = TRUE)`.
 
+    Parameters
+    ----------
+    x
+        An array, series or frame of samples.
+    axis
+        The axis along which each sample lies, or None for all values.
+    nan_policy
+        "propagate", "omit" or "raise", as in SciPy.
+    breakdown
+        The share of arbitrary values to withstand, at most 0.5.
+    norm
+        A norm with a bounded rho. By default the bisquare.
+    ddof
+        The degrees of freedom that the residuals have lost.
+
+    Returns
+    -------
+    float or ndarray
+        One value for each sample.
+
+    Examples
+    --------
     >>> print(f"{m_scale([-1.2, 0.3, 0.8, -0.5, 1000.0]):.3f}")
     1.223
     """
@@ -141,6 +235,13 @@ def m_scale(
 class BisquareScale(HuberScale):
     """The bisquare M-scale of residuals, as `scale_est` for `sm.RLM` or `smr.RLM`.
 
+    Parameters
+    ----------
+    breakdown
+        The share of arbitrary residuals to withstand, at most 0.5.
+
+    Examples
+    --------
     >>> import statsmodels.api as sm
     >>> stack = sm.datasets.stackloss.load()
     >>> model = sm.RLM(stack.endog, sm.add_constant(stack.exog))
