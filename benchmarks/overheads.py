@@ -114,7 +114,8 @@ def wide() -> str:
 
 def panel() -> str:
     data = panel_data(200, 5)
-    ours, fit = best_time(lambda: smr.rlm("y ~ x1 + x2 + firm", data).fit())
+    plain = smr.methods.MM(adapt=False)
+    ours, fit = best_time(lambda: smr.rlm("y ~ x1 + x2 + firm", data, method=plain).fit())
     theirs, scale = r_time("lmrob.fit", fit.model.exog, fit.model.endog)
     return (
         f"{ours:.2f} s, scale {fit.scale:.4f}; `lmrob.fit` takes {theirs:.1f} s, scale {scale:.4f}"
@@ -137,6 +138,6 @@ def overheads() -> pd.DataFrame:
         "Peak extra memory, 1,000,000 x 10": memory(),
         "From 100,000 rows to 1 and then 10 million": growth(),
         "2,000 rows x 500": wide(),
-        "A panel of 200 firms with 5 rows each": panel(),
+        "Dummies for 200 firms with 5 rows each, `adapt=False`": panel(),
     }
     return by_row({name: {"Measured": text} for name, text in rows.items()}, "MM")
