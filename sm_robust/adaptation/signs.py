@@ -164,12 +164,15 @@ def judged(sums: Array, totals: Array) -> Array:
     return table
 
 
+@kernel
 def has_wider_end(columns: Array, varied: Mask, u: Array, size: float, z: float) -> bool:
     table = sided_squares(u, WILD)
     totals = row_totals(table, np.ones(len(u)))
     sums = end_sums(columns, varied, table, column_moments(columns, table[0]), totals[0])
-    ends = judged(sums, totals)
-    return bool(((ends[0] > size) & (ends[1] > z)).any())
+    ends, found = judged(sums, totals), False
+    for k in range(len(sums)):
+        found |= (ends[0, k] > size) & (ends[1, k] > z)
+    return found
 
 
 @kernel

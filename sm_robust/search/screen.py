@@ -12,7 +12,7 @@ from sm_robust.core.design import Rows
 from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import leaf
+from sm_robust.kernels.compiled import inner, kernel
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 from sm_robust.search.budgets import SCREEN_PRODUCTS
 
@@ -27,8 +27,15 @@ def can_screen(rows: Rows, loss: Loss) -> bool:
 
 def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
     """Move each row of `betas` in place, and return their M-scales to about 0.3%."""
-    (p, n), columns, y = rows.columns.shape, rows.columns, rows.y
-    total, least = breakdown * (n - p), loss.a * rows.resolution
+    total = breakdown * (rows.n - rows.p)
+    return _screen(rows.columns, rows.y, loss.a, total, rows.resolution, betas)
+
+
+@kernel
+def _screen(
+    columns: Array, y: Array, c: float, total: float, resolution: float, betas: Array
+) -> Array:
+    p, n = columns.shape
     tile = min(len(betas), max(TILE_ENTRIES // n, LEAST_TILE))
     pairs = p * (p + 1) // 2
     table = np.empty((n, p))
@@ -43,16 +50,18 @@ def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
         r, w = resid[: len(some)], weights[: len(some)]
         for stepped in range(2):
             np.dot(some, columns, r)
-            _solve_scales(y, r, total, least, stepped, reach, changes)
+            _solve_scales(y, r, total, c * resolution, stepped, reach, changes)
             if not stepped:
                 _weigh(r, reach, w)
                 np.dot(w, products, grams[: len(some)])
                 np.dot(r, table, steps[: len(some)])
                 _move(grams, steps, factor, some)
-    return reaches / loss.a
+    for k in range(len(reaches)):
+        reaches[k] /= c
+    return reaches
 
 
-@leaf
+@inner
 def _tabulate(columns: Array, table: Array, products: Array) -> None:
     for i in range(len(table)):
         pair = 0
@@ -63,7 +72,7 @@ def _tabulate(columns: Array, table: Array, products: Array) -> None:
                 pair += 1
 
 
-@leaf
+@inner
 def _solve_scales(
     y: Array, resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
 ) -> None:
@@ -95,7 +104,7 @@ def _solve_scales(
         reaches[k] *= reaches[k] > least
 
 
-@leaf
+@inner
 def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
     """Fill `weights`, and multiply `resid` by them. An exact fit gets none, and so stays."""
     for k in range(len(resid)):
@@ -105,7 +114,7 @@ def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
             resid[k, i] *= weights[k, i]
 
 
-@leaf
+@inner
 def _move(grams: Array, steps: Array, factor: Array, betas: Array) -> None:
     for k in range(len(betas)):
         pair = 0
