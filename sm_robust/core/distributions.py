@@ -22,3 +22,8 @@ def sidak(pvalues: Array, n: int) -> Array:
     """Sidak's adjustment for n tests."""
     with np.errstate(divide="ignore"):
         return -np.expm1(n * np.log1p(-pvalues))
+
+
+def sidak_level(alpha: float, n: float) -> float:
+    """The level of each of n tests that together have the level alpha."""
+    return float(-np.expm1(np.log1p(-alpha) / n))

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import betainc, betaincinv
 
 from sm_robust.core.design import ByRow, Column, Design, Rows
-from sm_robust.core.distributions import chi2_quantile, sidak, truncation_factor
+from sm_robust.core.distributions import chi2_quantile, sidak, sidak_level, truncation_factor
 from sm_robust.core.few_rows import LEAST_DF, has_few_rows, readmitted
 from sm_robust.kernels.arrays import Array, Mask
 
@@ -127,7 +127,7 @@ class OutlierTest(NamedTuple):
 
     def distances(self, rows: Rows, alpha: float) -> tuple[Array, float]:
         """Distances from the clean set, and the one beyond which rows are listed."""
-        tail = -np.expm1(np.log1p(-alpha) / self.n)
+        tail = sidak_level(alpha, self.n)
         limit = self._limit(self.df, tail) * (self.refit.count - self.subject.p)
         if not limit < np.inf:
             return np.sqrt(self.subject.squares(rows)), np.inf

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from sm_robust.core.distributions import truncation_factor
+from sm_robust.core.standardize import standardized_columns
 from sm_robust.core.tolerances import TIED
 from sm_robust.covariance import robpca
 from sm_robust.covariance.ellipsoids import root_of_gram
@@ -62,9 +63,7 @@ class RegularizedScatter:
         return (1 - self.rho) * self.factor / (len(self.rows) - 1)
 
     def columns(self, table: Array) -> Array:
-        return np.vstack(
-            [np.ones(len(table)), robpca.standardized(table, self.centers, self.spreads).T]
-        )
+        return standardized_columns(table, self.centers, self.spreads, constant=True)
 
     def distances(self, table: Array) -> Array:
         rest = robpca.standardized(table, self.centers, self.spreads) - self._fit.center

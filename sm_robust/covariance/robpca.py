@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from sm_robust.core.distributions import chi2_quantile, sidak
+from sm_robust.core.distributions import chi2_quantile, sidak, sidak_level
 from sm_robust.core.outlier_test import MOST_REFITS, TAIL
 from sm_robust.core.standardize import LARGEST, centers_and_units, standardized_columns
 from sm_robust.covariance.hybrid import ROWS_PER_VARIABLE, Hybrid
@@ -96,7 +96,7 @@ class ComponentTests(NamedTuple):
         return sidak(self.law.tails(self.new_sizes(table)).min(axis=0), self.per_row)
 
     def limits(self, alpha: float, rows: int) -> Squares:
-        return self.law.limits(-np.expm1(np.log1p(-alpha) / (self.per_row * rows)))
+        return self.law.limits(sidak_level(alpha, self.per_row * rows))
 
 
 def component_tests(table: Array, k: int | None, rng: Generator) -> ComponentTests:

@@ -160,7 +160,8 @@ class Equations:
         return eta if self.has_units else eta.clip(-FARTHEST, FARTHEST)
 
     def at(self, beta: Array, law: Law, shift: Array | float = 0.0) -> State:
-        return self._at(beta, law, eta := self.predictors(beta) + shift, self.link.inverse(eta))
+        eta = self.predictors(beta) + shift
+        return self._at(beta, law, eta, self.link.inverse(eta))
 
     def _at(self, beta: Array, law: Law, eta: Array, mu: Array) -> State:
         means = law.means(mu)

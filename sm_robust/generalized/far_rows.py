@@ -64,8 +64,8 @@ class Screened:
             if (joint := self._joint(end, near, far, gram)) is None:
                 # Rows that fit one by one but not together mostly show a model's misfit. The MCD
                 # finds up to half of skewed data far, so only the remotest rows are set aside.
-                remote = ~self._near_rows(variables, Hybrid(), DISAGREEMENT)
-                end, near = self._to_enough(near | ~remote)
+                wider = near | self._near_rows(variables, Hybrid(), DISAGREEMENT)
+                end, near = self._to_enough(wider)
                 break
             end, near = joint
         return (end if end.converged else self._solved(near, end.beta, end.law)), near
@@ -76,12 +76,10 @@ class Screened:
 
     def _sample(self, rows: Mask) -> Indices:
         """Enough of these rows for a start, or for the distances of all."""
-        order, size = (
-            self._order[rows[self._order]],
-            max(JUDGING_ROWS, ROWS_PER_VARIABLE * self.problem.p),
-        )
-        if len(order) <= size:
+        size = max(JUDGING_ROWS, ROWS_PER_VARIABLE * self.problem.p)
+        if np.count_nonzero(rows) <= size:
             return np.flatnonzero(rows)
+        order = self._order[rows[self._order]]
         return sample_places(self.problem, order, [size], settled_rng())[0]
 
     def _near_rows(self, variables: Array, estimator: Estimator, tail: float) -> Mask:

@@ -11,7 +11,7 @@ from statsmodels.base.model import LikelihoodModelResults
 from statsmodels.genmod import generalized_linear_model as stock
 
 from sm_robust import exceptions, plots, storage
-from sm_robust.core.distributions import sidak
+from sm_robust.core.distributions import sidak, sidak_level
 from sm_robust.core.problem import squared
 from sm_robust.diagnostics import outliers
 from sm_robust.diagnostics.leverage import regressor_distances
@@ -194,7 +194,7 @@ class GLMResults(Coefficients, stock.GLMResults):
         sizes = np.where(below < above, 1, -1) * ndtri(
             np.minimum(below, above).clip(LEAST_TAIL, 0.5)
         )
-        return sizes, float(-ndtri(-np.expm1(np.log1p(-alpha) / self.model.wnobs) / 2))
+        return sizes, float(-ndtri(sidak_level(alpha, self.model.wnobs) / 2))
 
     @cached_property
     def _leverage(self) -> tuple[Array, float]:
