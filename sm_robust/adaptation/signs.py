@@ -6,7 +6,7 @@ import numpy as np
 
 from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array, Mask
-from sm_robust.kernels.compiled import inner, kernel, leaf
+from sm_robust.kernels.compiled import kernel, leaf
 
 # A gap is measured against the span from this quantile up to it.
 BULK = 0.3
@@ -114,7 +114,7 @@ def column_moments(columns: Array, inside: Array) -> Array:
     return moments
 
 
-@inner
+@leaf
 def mean_and_deviation(moments: Array, count: float, j: int) -> tuple[float, float]:
     mean = moments[0, j] / count
     return mean, math.sqrt(max(moments[1, j] / count - mean * mean, 0.0))

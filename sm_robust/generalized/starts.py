@@ -1,6 +1,7 @@
 """Where the equations are solved from."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -17,7 +18,13 @@ from sm_robust.methods import MM
 LEAST_DISPERSION = 1e-7
 
 # In standard errors. The equations' first step moves a start further than this.
-START = MM(tol=0.01)
+START_TOL = 0.01
+
+
+@cache
+def _start_method() -> MM:
+    """Not made on import, since tuning it runs a kernel."""
+    return MM(tol=START_TOL)
 
 
 def _regression(problem: Problem, values: Array) -> Array:
@@ -53,7 +60,7 @@ def robust_start(
         link(shares) - equations.offset, problem.exog[:, ~problem.aliased]
     )
     params = np.zeros(len(problem.names))
-    params[~problem.aliased] = linear.params(START.estimate(linear, rng).beta)
+    params[~problem.aliased] = linear.params(_start_method().estimate(linear, rng).beta)
     beta = problem.beta(params)
     if not law.allows(link.inverse(equations.predictors(beta))):
         beta = plain_start(problem, equations, law)[0]

@@ -21,7 +21,7 @@ COMPILING = (
     "`python -m sm_robust compile` does it all ahead."
 )
 
-DECORATORS = rb"^@(kernel|leaf|inner|spliced|jitable|in_kernels)\b"
+DECORATORS = rb"^@(kernel|leaf|jitable|in_kernels)\b"
 
 
 def kernel_sources(package: Path) -> dict[str, bytes]:

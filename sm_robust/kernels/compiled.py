@@ -9,6 +9,7 @@ import numpy as np
 from numba.extending import overload, register_jitable
 
 from sm_robust.kernels.cache import SOURCE_KEY, KernelCache
+from sm_robust.kernels.linking import Kernel, Pipeline
 
 # Row 0. Numba would compile a kernel once more for a literal 0.
 FIRST = cast(int, np.intp(0))
@@ -29,8 +30,11 @@ _OPTIONS: Any = {
 
 
 def _compiled(function: Function, options: Any) -> Function:
-    dispatcher: Any = numba.njit(nogil=True, **options)(function)
-    if SOURCE_KEY and COMPILING:
+    if not COMPILING:
+        return function
+    options = options | {"nopython": True, "nogil": True}
+    dispatcher: Any = Kernel(function, targetoptions=options, pipeline_class=Pipeline)
+    if SOURCE_KEY:
         # With no folder that can be written to, each process compiles for itself.
         with contextlib.suppress(RuntimeError, OSError):
             dispatcher._cache = KernelCache(function)
@@ -51,17 +55,6 @@ def leaf(function: Function) -> Function:
     return _compiled(function, _OPTIONS | {"_nrt": False})
 
 
-def inner(function: Function) -> Function:
-    """A leaf that only kernels call. With no way in from Python, it compiles faster."""
-    options: Any = _OPTIONS | {"_nrt": False, "no_cpython_wrapper": True}
-    return cast(Function, numba.njit(**options)(function))
-
-
-def spliced(function: Function) -> Function:
-    """A leaf whose source kernels take in. Each layer of calls compiles all below it again."""
-    return _compiled(function, _OPTIONS | {"_nrt": False, "inline": "always"})
-
-
 def interpreted(compiled: Function) -> Function:
     """A kernel's source, to run as Python. See `in_kernels`."""
     return getattr(compiled, "py_func", compiled)  # NUMBA_DISABLE_JIT leaves plain functions.
@@ -69,7 +62,7 @@ def interpreted(compiled: Function) -> Function:
 
 def jitable(function: Function) -> Function:
     """Let a function run as it stands from Python, and compiled from a kernel."""
-    return cast(Function, register_jitable(**_OPTIONS)(function))
+    return cast(Function, register_jitable(pipeline_class=Pipeline, **_OPTIONS)(function))
 
 
 def in_kernels(body: Callable[..., Any], as_leaf: bool = False) -> Callable[[Function], Function]:
@@ -80,7 +73,7 @@ def in_kernels(body: Callable[..., Any], as_leaf: bool = False) -> Callable[[Fun
     """
 
     def register(function: Function) -> Function:
-        options = _OPTIONS | {"_nrt": not as_leaf}
+        options = _OPTIONS | {"_nrt": not as_leaf, "pipeline_class": Pipeline}
         overload(function, jit_options=options, strict=False)(lambda *_: body)
         return function
 

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import inner, kernel
+from sm_robust.kernels.compiled import kernel, leaf
 
 EDGE = 1e-15  # A probability stays this far from 0 and 1.
 
@@ -25,7 +25,7 @@ WHOLE_NODES = 16.0
 MOST_NODES = 2_000
 
 
-@inner
+@leaf
 def _count_deviance(y: float, mean: float, alpha: float) -> float:
     own = y * math.log(y / mean) if y > 0 else 0.0
     if alpha == 0:
@@ -41,7 +41,7 @@ def count_deviances(totals: Array, means: Array, alpha: float) -> Array:
     return out
 
 
-@inner
+@leaf
 def _stirling_error(y: float) -> float:
     """log(y!) - y log(y) + y, which keeps its digits for any y."""
     if y > 1 / POISSON_BELOW**0.5:
@@ -49,7 +49,7 @@ def _stirling_error(y: float) -> float:
     return math.lgamma(y + 1) - y * math.log(y) + y if y > 0 else 0.0
 
 
-@inner
+@leaf
 def _add_node(mass: float, r: float, d: float, a: float, sums: Array) -> None:
     """The sums of w, w r, w r^2 and w d, and last of the chances, which need not add up to 1."""
     w = mass * math.exp(-a * d / 2)
@@ -60,7 +60,7 @@ def _add_node(mass: float, r: float, d: float, a: float, sums: Array) -> None:
     sums[4] += mass
 
 
-@inner
+@leaf
 def _peak_chance(y: float, alpha: float) -> float:
     """The chance of y if it is the mean, up to a constant. Any other mean costs exp(-d / 2)."""
     if alpha == 0:
@@ -68,7 +68,7 @@ def _peak_chance(y: float, alpha: float) -> float:
     return math.exp(_stirling_error(y + 1 / alpha) - _stirling_error(y)) / (1 + alpha * y)
 
 
-@inner
+@leaf
 def _deviance_parts(y: float, alpha: float) -> tuple[float, float]:
     """g and h, where half the deviance is y (g(mean) - g(y)) + h(mean) - h(y)."""
     if y == 0:
@@ -147,7 +147,7 @@ def interpolated(table: Array, places: Array) -> Array:
     return out
 
 
-@inner
+@leaf
 def _trial_deviance(y: float, trials: float, mean: float) -> float:
     return _count_deviance(y, mean, 0.0) + _count_deviance(
         trials - y, max(trials - mean, EDGE), 0.0

@@ -3,7 +3,7 @@
 import math
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import inner, leaf
+from sm_robust.kernels.compiled import leaf
 
 # HC4 inflates a score no further beyond this leverage, where it would grow without bound.
 LEVERAGE_CAP = 0.9
@@ -25,19 +25,19 @@ BEYOND_REACH, REMOTE = 14.0, 3.0
 SMALL = 0.01
 
 
-@inner
+@leaf
 def _exp(x: float) -> float:
     series = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x / 720)))))
     return series if abs(x) < SMALL else math.exp(x)
 
 
-@inner
+@leaf
 def _log_room(h: float) -> float:
     series = 1 + h * (1 / 2 + h * (1 / 3 + h * (1 / 4 + h * (1 / 5 + h * (1 / 6 + h / 7)))))
     return -h * series if h < SMALL else math.log1p(-h)
 
 
-@inner
+@leaf
 def _doubt(u: float, weight: float, distance: float, rows_per_column: float) -> float:
     """How far a row that has lost over half of its weight counts, from 0 to 1."""
     h = distance / (1 + (distance * rows_per_column / REMOTE) ** 2)

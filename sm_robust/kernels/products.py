@@ -8,16 +8,7 @@ import numpy as np
 from scipy.linalg.blas import dtrmm
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import (
-    FIRST,
-    Function,
-    in_kernels,
-    inner,
-    interpreted,
-    kernel,
-    leaf,
-    spliced,
-)
+from sm_robust.kernels.compiled import FIRST, Function, in_kernels, interpreted, kernel, leaf
 from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
@@ -44,7 +35,7 @@ def add_multiple(target: Array, factor: float, source: Array) -> None:
         target[i] += factor * source[i]
 
 
-@inner
+@leaf
 def fill_product(target: Array, sign: float, columns: Array, factors: Array, start: int) -> None:
     """Write sign X b, over the rows from `start` on. Four columns at a time spare stores."""
     last, stop = len(factors) - 1, start + len(target)
@@ -130,7 +121,7 @@ def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
                     gram[j + m // 3, k + m % 3] += sums[m]
 
 
-@inner
+@leaf
 def _clear(gram: Array) -> None:
     for j in range(len(gram)):
         for k in range(len(gram)):
@@ -144,7 +135,7 @@ def empty_gram(p: int) -> Array:
     return gram
 
 
-@spliced
+@leaf
 def fill_cross_products(
     columns: Array, start: int, weights: Array, values: Array, gram: Array, moment: Array
 ) -> None:
@@ -272,7 +263,7 @@ def _fill_distances(columns: Array, root: Array, start: int, z: Array, out: Arra
                 tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
 
 
-@inner
+@leaf
 def _entry(lower: Array, j: int, k: int) -> float:
     return lower[j, k] if k <= j < len(lower) else 0.0
 

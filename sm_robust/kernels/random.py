@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from sm_robust.kernels.arrays import Indices
-from sm_robust.kernels.compiled import inner, leaf
+from sm_robust.kernels.compiled import leaf
 
 
 def new_stream(rng: np.random.Generator) -> Indices:
@@ -21,13 +21,13 @@ def uniform(stream: Indices) -> float:
     return (np.uint64(stream[0]) >> np.uint64(11)) * 2.0**-53
 
 
-@inner
+@leaf
 def step_size(n: int, stream: Indices) -> float:
     """A size from 1 down to 0.1 / sqrt(n), uniform in its logarithm."""
     return (10 * math.sqrt(n)) ** -uniform(stream)
 
 
-@inner
+@leaf
 def draw(order: Indices, drawn: int, stream: Indices) -> int:
     """One more row without replacement: a step of the Fisher-Yates shuffle."""
     pick = drawn + int(uniform(stream) * (len(order) - drawn))

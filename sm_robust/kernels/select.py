@@ -5,7 +5,7 @@ from functools import singledispatch
 import numpy as np
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import in_kernels, inner, kernel, leaf
+from sm_robust.kernels.compiled import in_kernels, kernel, leaf
 
 # After this many counts, as with ties at the cut, selection is quicker than counting on.
 COUNTS = 30
@@ -41,7 +41,7 @@ def select_pair(values: Array, k: int) -> tuple[float, float]:
                 return pivot, ceiling
 
 
-@inner
+@leaf
 def _move_below(values: Array, pivot: float, or_equal: np.bool_) -> int:
     count = np.uintp(0)
     for i in range(len(values)):
@@ -60,7 +60,7 @@ def count_below(values: Array, cut: float) -> int:
     return count
 
 
-@inner
+@leaf
 def _cut_below(sizes: Array, count: int) -> float:
     """A cut with exactly `count` sizes below it, or -1 if none is found soon.
 

@@ -12,7 +12,7 @@ import numpy as np
 from statsmodels.robust import norms
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import in_kernels, inner, kernel, leaf, spliced
+from sm_robust.kernels.compiled import in_kernels, kernel, leaf
 from sm_robust.kernels.products import TILE
 from sm_robust.kernels.threads import map_blocks, sum_blocks
 
@@ -66,14 +66,14 @@ def loss_of(norm: norms.RobustNorm) -> AnyLoss:
     return Loss(family.number, *(float(getattr(norm, name)) for name in family.constants))
 
 
-@inner
+@leaf
 def bisquare_terms(t: float) -> Terms:
     """At t = u / c. Its rho is in units of c^2 / 6, and so rises to 1."""
     t = t * t if t * t < 1.0 else 1.0
     return t * (3 + t * (t - 3)), (1 - t) * (1 - t), (1 - t) * (1 - 5 * t)
 
 
-@inner
+@leaf
 def bisquare_sums(resid: Array, reach: float) -> tuple[float, float]:
     """The sums of rho and of t^2 weight, at t = resid / reach."""
     total = moment = 0.0
@@ -85,7 +85,7 @@ def bisquare_sums(resid: Array, reach: float) -> tuple[float, float]:
     return total, moment
 
 
-@inner
+@leaf
 def _lqq(size: float, b: float, c: float, s: float) -> Terms:
     a = (2 * c + 2 * b - b * s) / (s - 1)
     first, bend = min(size, b + c), min(max(size - c, 0.0), b)
@@ -100,7 +100,7 @@ def _lqq(size: float, b: float, c: float, s: float) -> Terms:
     return rho, (s - 1) * left * left / (2 * a * size), (1 - s) * left / a
 
 
-@inner
+@leaf
 def _optimal(size: float, c: float) -> Terms:
     t = min(size / c, 3.0) ** 2
     if t <= 4:
@@ -112,7 +112,7 @@ def _optimal(size: float, c: float) -> Terms:
     return rho, weight, -1.944 + t * (5.184 + t * (-1.56 + t * 0.112))
 
 
-@inner
+@leaf
 def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     if size <= a:
         return size * size / 2, 1.0, 1.0
@@ -123,7 +123,7 @@ def _hampel(size: float, a: float, b: float, c: float) -> Terms:
     return rho, slope * left / size, -slope if size <= c else 0.0
 
 
-@inner
+@leaf
 def _other_terms(family: int, a: float, b: float, c: float, u: float) -> Terms:
     size = abs(u)
     if family == HAMPEL:
@@ -195,7 +195,7 @@ def terms(loss: AnyLoss, resid: Array, scale: float = 1.0) -> Array:
     return out
 
 
-@spliced
+@leaf
 def _rho_sums(loss: Loss, resid: Array, scale: float) -> tuple[float, float]:
     if loss.family != BISQUARE:
         return _tabled_sums(loss, resid, scale)

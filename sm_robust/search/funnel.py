@@ -9,7 +9,7 @@ import numpy as np
 
 from sm_robust.core.tolerances import SAME_MINIMUM, TIED
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.compiled import inner, kernel, leaf
+from sm_robust.kernels.compiled import kernel, leaf
 from sm_robust.search.budgets import FINALISTS
 
 SCALE_FLOOR = 1e-7  # Added to a scale, so that exact fits can be found equal too.
@@ -33,7 +33,7 @@ def lowest(scales: Array, count: int) -> Indices:
     return order
 
 
-@inner
+@leaf
 def _is_lower(scale: float, other: float) -> bool:
     return scale < other * (1 - TIED) or other != other
 

@@ -9,7 +9,7 @@ from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import LARGEST, bounding_weights
 from sm_robust.core.tolerances import TIED, TIED_DIGITS, TINY
 from sm_robust.kernels.arrays import Array, Indices
-from sm_robust.kernels.compiled import FIRST, batches, inner, kernel
+from sm_robust.kernels.compiled import FIRST, batches, kernel, leaf
 from sm_robust.kernels.products import fill_product, residuals
 from sm_robust.norms.losses import Loss, fill_terms
 from sm_robust.search.funnel import Data, Effort, Minima, Search
@@ -140,7 +140,7 @@ def _shift_cells(
                 resid[i] -= best * effects[cell]
 
 
-@inner
+@leaf
 def _gather(resid: Array, bounds: Indices, effects: Array, moved: Array, effect: Array) -> int:
     """Copy out the residuals that a move reaches, each with its share."""
     count = 0
@@ -152,7 +152,7 @@ def _gather(resid: Array, bounds: Indices, effects: Array, moved: Array, effect:
     return count
 
 
-@inner
+@leaf
 def _rho_at(
     loss: Loss, scale: float, resid: Array, effect: Array, shift: float, table: Array
 ) -> float:

@@ -12,7 +12,7 @@ from sm_robust.core.design import Rows
 from sm_robust.core.tolerances import TINY
 from sm_robust.kernels.arrays import Array
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import inner, kernel
+from sm_robust.kernels.compiled import kernel, leaf
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 from sm_robust.search.budgets import SCREEN_PRODUCTS
 
@@ -61,7 +61,7 @@ def _screen(
     return reaches
 
 
-@inner
+@leaf
 def _tabulate(columns: Array, table: Array, products: Array) -> None:
     for i in range(len(table)):
         pair = 0
@@ -72,7 +72,7 @@ def _tabulate(columns: Array, table: Array, products: Array) -> None:
                 pair += 1
 
 
-@inner
+@leaf
 def _solve_scales(
     y: Array, resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
 ) -> None:
@@ -104,7 +104,7 @@ def _solve_scales(
         reaches[k] *= reaches[k] > least
 
 
-@inner
+@leaf
 def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
     """Fill `weights`, and multiply `resid` by them. An exact fit gets none, and so stays."""
     for k in range(len(resid)):
@@ -114,7 +114,7 @@ def _weigh(resid: Array, reaches: Array, weights: Array) -> None:
             resid[k, i] *= weights[k, i]
 
 
-@inner
+@leaf
 def _move(grams: Array, steps: Array, factor: Array, betas: Array) -> None:
     for k in range(len(betas)):
         pair = 0

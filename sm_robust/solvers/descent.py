@@ -23,7 +23,6 @@ from sm_robust.kernels.compiled import (
     in_kernels,
     interpreted,
     leaf,
-    spliced,
 )
 from sm_robust.kernels.products import BLAS_COLUMNS, add_multiple, dot, fill_residuals
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
@@ -130,7 +129,7 @@ def _set_equations(
     return total
 
 
-@spliced
+@leaf
 def _descend(
     design: Any, n: int, resolution: float, loss: AnyLoss, rule: AnyRule,
     beta: Array, scale: float, estimate_first: bool, schedule: Schedule, room: Workspace,
@@ -181,7 +180,7 @@ def _descend(
     return scale, steps, scale == 0, pivot
 
 
-@spliced
+@leaf
 def _take_step(
     factor: Array, gradient: Array, beta: Array, scale: float, step: Array, trial: Array
 ) -> float:

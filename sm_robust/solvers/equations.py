@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import leaf, spliced
+from sm_robust.kernels.compiled import leaf
 from sm_robust.kernels.products import BLAS_COLUMNS, block_gram, fill_cross_products
 from sm_robust.kernels.threads import sum_blocks
 from sm_robust.norms.losses import AnyLoss, Loss, fill_terms, terms
@@ -24,7 +24,7 @@ def _blend(resid: Array, scale: float, damping: float, table: Array) -> float:
     return total
 
 
-@spliced
+@leaf
 def fill_equations(
     columns: Array, start: int, loss: Loss, resid: Array, scale: float, damping: float,
     table: Array, gram: Array, gradient: Array,
