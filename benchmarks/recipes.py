@@ -25,6 +25,20 @@ def leverage_data(n: int, p: int, seed: int = 0) -> tuple[Array, Array]:
     return y, x
 
 
+def timing_data(n: int, p: int, seed: int = 0) -> tuple[Array, Array]:
+    """Correlated regressors in mixed units, one lognormal, t errors and 12% bad leverage points."""
+    rng = np.random.default_rng(seed)
+    x = design(n, p, rng)
+    x[:, 1:] = np.sqrt(0.5) * (x[:, 1:] + rng.standard_normal((n, 1)))
+    x[:, -1] = np.exp(x[:, -1])
+    y = x.sum(axis=1) + rng.standard_t(5, n)
+    bad = rng.choice(n, round(0.12 * n), replace=False)
+    x[bad, 1] += 6
+    y[bad] -= 12
+    x[:, 1:] *= np.geomspace(0.01, 1000, p - 1)
+    return y, x
+
+
 def clustered_data(
     kind: str, p: int, share: float, seed: int, height: float = 100.0
 ) -> tuple[Array, Array, Array]:

@@ -19,7 +19,7 @@ from statsmodels.robust.covariance import CovDetMCD
 
 import r_reference
 import sm_robust as smr
-from benchmarks.recipes import leverage_data, variables_data
+from benchmarks.recipes import timing_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms, r_time
 from r_reference.__main__ import reports, verdicts
@@ -30,6 +30,13 @@ SIZES = ((100, 5), (1000, 10), (10_000, 10), (5000, 50), (100_000, 20), (1_000_0
 Call = Callable[..., Any]
 
 
+def variables_data(n: int, p: int) -> tuple[Any]:
+    """y and the regressors, as p variables."""
+    y, x = timing_data(n, p)
+    x[:, 0] = y
+    return (x,)
+
+
 @dataclass(frozen=True)
 class Race:
     """Our call, which returns its objective, and the peers with the sizes that they run."""
@@ -38,7 +45,7 @@ class Race:
     r_peers: tuple[str, ...]
     sizes: range = range(6)
     python_peers: dict[str, tuple[Call, range]] = field(default_factory=dict)
-    data: Callable[[int, int], tuple[Any, ...]] = leverage_data
+    data: Callable[[int, int], tuple[Any, ...]] = timing_data
 
 
 def regression(method: Any) -> Call:
@@ -148,7 +155,7 @@ def agreement() -> pd.DataFrame:
 def gm() -> pd.DataFrame:
     rows = {}
     for n, p in SIZES[:4]:
-        y, x = leverage_data(n, p)
+        y, x = timing_data(n, p)
         calls = {name: partial(regression(name), y, x) for name in ("lms", "mallows", "schweppe")}
         calls["leverage weights"] = partial(smr.leverage_weights, x)
         rows[f"{n:,} x {p}"] = {
