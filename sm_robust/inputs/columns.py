@@ -1,5 +1,7 @@
 """A frame's columns in NumPy's types, with the values that the user gave."""
 
+import math
+import re
 from typing import Any
 
 import numpy as np
@@ -17,7 +19,7 @@ MOST_VALUES, MOSTLY, FEW_LEVELS, FEW_DOSES = 5000, 0.8, 5, 12
 PLAIN = frozenset(map(np.dtype, (float, np.int64, bool, np.float32)))
 
 # What files have for a missing number. Among numbers, it is no level's name.
-PLACEHOLDER = r"(?i)\W*(na|n/a|n\.a|nan|null|missing)?\W*"
+PLACEHOLDER = re.compile(r"(?i)\W*(na|n/a|n\.a|nan|null|missing)?\W*")
 
 
 def plain_column(column: pd.Series) -> pd.Series:
@@ -52,12 +54,16 @@ def plain_column(column: pd.Series) -> pd.Series:
 
 def fitting_column(column: pd.Series, uses: list[Usage]) -> Any:
     """One that is only ever a factor is categorical, as marginaleffects needs."""
-    name, column = str(column.name), plain_column(column)
+    name = str(column.name)
+    uses = [use for use in uses if name in use.names]
+    is_whole = all(name in (use.coded, use.bare) for use in uses)
+    # Coding finds the gaps in text, and looking for them first would take as long again.
+    if not (is_whole and infer_dtype(column, skipna=True) == "string"):
+        column = plain_column(column)
     if column.dtype.kind == "b" or isinstance(column.dtype, pd.CategoricalDtype):
         return column
-    uses = [use for use in uses if name in use.names]
     is_text = column.dtype.kind in "OU" and infer_dtype(column, skipna=True) not in DATE_KINDS
-    is_factor = all(use.coded == name or (is_text and use.bare == name) for use in uses)
+    is_factor = is_whole if is_text else all(use.coded == name for use in uses)
     is_operand = is_text and any(name in use.operands - use.compared for use in uses)
     if not (is_factor or is_operand):
         return column
@@ -71,21 +77,26 @@ def fitting_column(column: pd.Series, uses: list[Usage]) -> Any:
     )
 
 
+def _number(text: str) -> float:
+    try:
+        return float(text) if "_" not in text else math.nan
+    except ValueError:
+        return math.nan
+
+
 def _refuse_numbers_as_text(name: str, values: list[object], n: int) -> None:
     """`values` are the distinct ones among a column's n."""
     if not any(character.isdigit() for value in values[:FEW_DOSES] for character in str(value)):
         return
-    texts = pd.Series(values[:MOST_VALUES]).astype(str)
-    numbers = pd.to_numeric(
-        texts.str.replace(r"[\s$€£%]", "", regex=True).str.replace(",", "."), errors="coerce"
-    )
+    texts = [str(value) for value in values[:MOST_VALUES]]
+    numbers = [_number(re.sub(r"[\s$€£%]", "", text).replace(",", ".")) for text in texts]
+    strays = [text for text, number in zip(texts, numbers, strict=True) if math.isnan(number)]
     level_per_row = 2 * len(texts) > min(n, MOST_VALUES) and len(texts) > FEW_LEVELS
-    measured = (numbers % 1 > 0).any() and len(texts) > FEW_DOSES
-    strays = texts[numbers.isna()]
-    holed = 0 < len(strays) < len(texts) - 1 and strays.str.fullmatch(PLACEHOLDER).all()
-    if holed or (numbers.notna().mean() > MOSTLY and (level_per_row or measured)):
-        words = texts[pd.to_numeric(texts, errors="coerce").isna()]
-        example = next(iter(strays if holed else words if len(words) else texts))
+    measured = any(number % 1 > 0 for number in numbers) and len(texts) > FEW_DOSES
+    holed = 0 < len(strays) < len(texts) - 1 and all(map(PLACEHOLDER.fullmatch, strays))
+    if holed or (len(texts) - len(strays) > MOSTLY * len(texts) and (level_per_row or measured)):
+        words = [text for text in texts if math.isnan(_number(text))]
+        example = (strays if holed else words or texts)[0]
         raise ValueError(
             f"{name!r} holds numbers as text, such as {example!r}, and would become a factor "
             f"with {len(values)} levels. Convert it with pd.to_numeric, or write C({name}) if "

@@ -20,6 +20,8 @@ WIDE, SPARSE = 24, 0.7
 # BLAS and LAPACK overtake these loops at 100 to 400 columns, as the processor has it.
 BLAS_COLUMNS = 300
 
+SPARE = 3  # The last block of a product may reach so far beyond it.
+
 
 @leaf
 def dot(a: Array, b: Array) -> float:
@@ -119,6 +121,30 @@ def add_gram(columns: Array, start: int, weights: Array, gram: Array) -> None:
                 sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22)
                 for m in range(9):
                     gram[j + m // 3, k + m % 3] += sums[m]
+
+
+@leaf
+def fill_dots(first: Array, second: Array, out: Array) -> None:
+    """first second', twelve entries at once. For short lines it is quicker than BLAS.
+
+    `out` needs `SPARE` more rows and columns.
+    """
+    last, end = len(first) - 1, len(second) - 1
+    for j in range(0, last + 1, 4):
+        a0, a1 = first[j], first[min(j + 1, last)]
+        a2, a3 = first[min(j + 2, last)], first[min(j + 3, last)]
+        for k in range(0, end + 1, 3):
+            b0, b1, b2 = second[k], second[min(k + 1, end)], second[min(k + 2, end)]
+            s00 = s01 = s02 = s10 = s11 = s12 = s20 = s21 = s22 = s30 = s31 = s32 = 0.0
+            for i in range(len(a0)):
+                x0, x1, x2 = b0[i], b1[i], b2[i]
+                s00, s01, s02 = s00 + a0[i] * x0, s01 + a0[i] * x1, s02 + a0[i] * x2
+                s10, s11, s12 = s10 + a1[i] * x0, s11 + a1[i] * x1, s12 + a1[i] * x2
+                s20, s21, s22 = s20 + a2[i] * x0, s21 + a2[i] * x1, s22 + a2[i] * x2
+                s30, s31, s32 = s30 + a3[i] * x0, s31 + a3[i] * x1, s32 + a3[i] * x2
+            sums = (s00, s01, s02, s10, s11, s12, s20, s21, s22, s30, s31, s32)
+            for m in range(12):
+                out[j + m // 3, k + m % 3] = sums[m]
 
 
 @leaf

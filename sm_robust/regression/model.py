@@ -168,7 +168,9 @@ class RLM(stock.RLM):
         endog, exog = sample.y, sample.exog
         if sample.index is not None:
             endog = pd.Series(endog, sample.index, name=sample.y_name, copy=False)
-            exog = pd.DataFrame(exog, sample.index, sample.names, copy=False)
+            # An index of pandas' own strings takes as long to make and search as a small fit.
+            names = pd.Index(sample.names, dtype=object, tupleize_cols=False)
+            exog = pd.DataFrame(exog, sample.index, names, copy=False)
         # RLM's own constructor takes a pseudoinverse, and the search for a constant an SVD.
         Model.__init__(self, endog, exog, hasconst=False)
         # The fit reads the sample, so a change to these would be lost.

@@ -46,7 +46,21 @@ def canonical_order(columns: Array, tie_breakers: Sequence[Array] = ()) -> Indic
             line = line.clip(low := usual.min(initial=0.0), high := usual.max(initial=0.0))
         if high > low:
             add_multiple(keys, factors[k] * (1 if k < count else TIE_BREAKER) / (high - low), line)
-    return keys.argsort()
+    return _argsort(keys)
+
+
+def _argsort(keys: Array) -> Indices:
+    """A sort is several times as quick, so the places ride in the keys' last bits."""
+    bits = len(keys).bit_length()
+    packed = keys.view(np.int64) >> bits << bits
+    packed |= np.arange(len(keys))
+    packed.view(float).sort()
+    order = packed & (1 << bits) - 1
+    packed >>= bits
+    equal = np.append(packed[1:] == packed[:-1], False)
+    tied = np.flatnonzero(equal | np.roll(equal, 1))
+    order[tied] = order[tied][keys[order[tied]].argsort(kind="stable")]
+    return order
 
 
 def regression_order(rows: Rows) -> Indices:

@@ -1,7 +1,7 @@
 """One rough reweighting step from hundreds of starts at once, under the bisquare.
 
-The residuals of all starts are one matrix product. So are their Gram matrices: the
-weights times the table of the columns' pairwise products.
+Their Gram matrices are one matrix product: the weights times the table of the columns'
+pairwise products.
 """
 
 import math
@@ -10,9 +10,10 @@ import numpy as np
 
 from sm_robust.core.design import Rows
 from sm_robust.core.tolerances import TINY
-from sm_robust.kernels.arrays import Array
+from sm_robust.kernels.arrays import Array, empty_columns
 from sm_robust.kernels.cholesky import factorize, solve_in_place
-from sm_robust.kernels.compiled import kernel, leaf
+from sm_robust.kernels.compiled import FIRST, leaf
+from sm_robust.kernels.products import SPARE, fill_dots, fill_residuals
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
 from sm_robust.search.budgets import SCREEN_PRODUCTS
 
@@ -27,66 +28,54 @@ def can_screen(rows: Rows, loss: Loss) -> bool:
 
 def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
     """Move each row of `betas` in place, and return their M-scales to about 0.3%."""
-    total = breakdown * (rows.n - rows.p)
-    return _screen(rows.columns, rows.y, loss.a, total, rows.resolution, betas)
-
-
-@kernel
-def _screen(
-    columns: Array, y: Array, c: float, total: float, resolution: float, betas: Array
-) -> Array:
-    p, n = columns.shape
-    tile = min(len(betas), max(TILE_ENTRIES // n, LEAST_TILE))
-    pairs = p * (p + 1) // 2
-    table = np.empty((n, p))
-    products = np.empty((n, pairs))
-    factor = np.empty((p, p))
-    resid, weights = np.empty((tile, n)), np.empty((tile, n))
-    grams, steps = np.empty((tile, pairs)), np.empty((tile, p))
-    reaches, changes = np.empty(len(betas)), np.empty(tile)
-    _tabulate(columns, table, products)
-    for low in range(0, len(betas), tile):
-        some, reach = betas[low : low + tile], reaches[low : low + tile]
-        r, w = resid[: len(some)], weights[: len(some)]
-        for stepped in range(2):
-            np.dot(some, columns, r)
-            _solve_scales(y, r, total, c * resolution, stepped, reach, changes)
-            if not stepped:
-                _weigh(r, reach, w)
-                np.dot(w, products, grams[: len(some)])
-                np.dot(r, table, steps[: len(some)])
-                _move(grams, steps, factor, some)
-    for k in range(len(reaches)):
-        reaches[k] /= c
-    return reaches
+    n, p, reaches = rows.n, rows.p, np.empty(len(betas))
+    tile, pairs = min(max(TILE_ENTRIES // n, LEAST_TILE), len(betas)), p * (p + 1) // 2
+    room = empty_columns(2 * tile + pairs, n), np.empty((2, tile + SPARE, pairs + SPARE))
+    given = rows.columns, rows.y, loss.a, breakdown * (n - p), rows.resolution
+    _screen(*given, betas, reaches, *room, np.empty((p, p)), np.empty(tile))
+    return reaches / loss.a
 
 
 @leaf
-def _tabulate(columns: Array, table: Array, products: Array) -> None:
-    for i in range(len(table)):
-        pair = 0
-        for j in range(len(columns)):
-            table[i, j] = columns[j, i]
-            for m in range(j + 1):
-                products[i, pair] = table[i, j] * table[i, m]
-                pair += 1
+def _screen(
+    columns: Array, y: Array, c: float, total: float, resolution: float,
+    betas: Array, reaches: Array, room: Array, sums: Array, factor: Array, changes: Array,
+) -> None:  # fmt: skip
+    p, tile = len(columns), sums.shape[1] - SPARE
+    products, grams, steps = room[2 * tile :], sums[0], sums[1]
+    for j in range(p):
+        for m in range(j + 1):
+            line = products[j * (j + 1) // 2 + m]
+            for i in range(len(y)):
+                line[i] = columns[j, i] * columns[m, i]
+    for low in range(0, len(betas), tile):
+        some, reach = betas[low : low + tile], reaches[low : low + tile]
+        resid, weights = room[: len(some)], room[tile : tile + len(some)]
+        for stepped in range(2):
+            for k in range(len(some)):
+                fill_residuals(columns, y, some[k], FIRST, len(y), resid[k])
+            _solve_scales(resid, total, c * resolution, stepped, reach, changes)
+            if not stepped:
+                _weigh(resid, reach, weights)
+                fill_dots(weights, products, grams)
+                fill_dots(resid, columns, steps)
+                _move(grams, steps, factor, some)
 
 
 @leaf
 def _solve_scales(
-    y: Array, resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
+    resid: Array, total: float, least: float, stepped: int, reaches: Array, changes: Array
 ) -> None:
-    """Turn fitted values into residuals, and find the reach c s at which rho sums to `total`.
+    """Find the reach c s at which rho sums to `total`.
 
     That sum is concave in 1 / reach^2, so Newton's method needs no bracket. The starts
     take turns, which lets the processor overlap them.
     """
     for k in range(len(resid)):
         size = 0.0
-        for i in range(len(y)):
-            resid[k, i] = y[i] - resid[k, i]
+        for i in range(resid.shape[1]):
             size += abs(resid[k, i])
-        reaches[k] = reaches[k] if stepped else 1.8 * size / len(y)
+        reaches[k] = reaches[k] if stepped else 1.8 * size / resid.shape[1]
         changes[k] = math.inf
     tol = RANKING_TOL if stepped else WEIGHT_TOL
     for _ in range(MOST_STEPS):
@@ -123,6 +112,6 @@ def _move(grams: Array, steps: Array, factor: Array, betas: Array) -> None:
                 factor[j, m] = grams[k, pair]
                 pair += 1
         factorize(factor, len(factor))
-        solve_in_place(factor, steps[k])
+        solve_in_place(factor, steps[k, : len(factor)])
         for j in range(len(factor)):
             betas[k, j] += steps[k, j]

@@ -8,7 +8,7 @@ from sm_robust.core.design import Rows
 from sm_robust.core.tolerances import ALIASED
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import batches, kernel
-from sm_robust.kernels.products import dot, residuals
+from sm_robust.kernels.products import residuals
 from sm_robust.kernels.random import draw, new_stream
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
 from sm_robust.scale.rules import MAD, ScaleRule
@@ -31,54 +31,54 @@ def affordable(rows: Rows, least: int) -> int:
 
 
 def random_starts(rows: Rows, count: int, rng: np.random.Generator) -> Array:
-    table = np.ascontiguousarray(rows.columns.T)
+    table = np.empty((rows.n, rows.p + 1))
+    table[:, 0], table[:, 1:] = rows.y, rows.columns.T
     order, stream, betas = np.arange(rows.n), new_stream(rng), np.zeros((count, rows.p))
-    for part in batches(count, 4 * rows.p**3):
-        _exact_fits(table, rows.y, order, stream, betas[part])
+    for part in batches(count, 2 * rows.p**3):
+        _exact_fits(table, order, stream, betas[part])
     return betas
 
 
 @kernel
-def _exact_fits(table: Array, y: Array, order: Indices, stream: Indices, betas: Array) -> None:
-    """Turn the zeros in `betas` into exact fits through random rows of the n x p `table`.
+def _exact_fits(table: Array, order: Indices, stream: Indices, betas: Array) -> None:
+    """Turn the zeros in `betas` into exact fits through random rows of the table [y, X].
 
-    A row that depends on those already drawn is passed over, so that subsets are
-    nonsingular even when most would miss a factor level. `free` holds the
-    directions in which the fit can still move without leaving the rows drawn.
+    It is Gauss-Jordan elimination, a row at a time. One that depends on those already drawn is
+    passed over, so that subsets are nonsingular even when most would miss a factor level.
+    Of the columns in `places`, those after `left` have had their pivot.
     """
-    p = table.shape[1]
-    free, reach = np.empty((p, p)), np.empty(p)
+    width = table.shape[1]
+    reduced, row, places = np.empty((width, width)), np.empty(width), np.empty(width, np.uintp)
     for k in range(len(betas)):
-        for j in range(p):
-            for m in range(p):
-                free[j, m] = j == m
-        left = p
+        left = width - 1
+        for j in range(width):
+            places[j] = j
         for drawn in range(len(order)):
-            i = draw(order, drawn, stream)
-            best, size = 0, 0.0
-            for m in range(left):
-                reach[m] = 0.0
-            for j in range(p):
-                entry = table[i, j]
-                size += abs(entry)
-                for m in range(left):
-                    reach[m] += entry * free[j, m]
-            for m in range(left):
-                best = m if abs(reach[m]) > abs(reach[best]) else best
-            pivot = reach[best]
+            i, best, size = draw(order, drawn, stream), 1, 0.0
+            for j in range(width):
+                row[j] = table[i, places[j]]
+                size += abs(row[j]) if j else 0.0
+            for j in range(left + 1, width):
+                entry = row[j]
+                for m in range(left + 1):
+                    row[m] -= entry * reduced[j, m]
+            for m in range(2, left + 1):
+                best = m if abs(row[m]) > abs(row[best]) else best
+            pivot = row[best]
             if abs(pivot) <= ALIASED * size:
                 continue
-            miss = y[i] - dot(table[i], betas[k])
-            left -= 1
-            reach[best] = reach[left]
-            for j in range(p):
-                entry = free[j, best] / pivot
-                free[j, best] = free[j, left]
-                betas[k, j] += miss * entry
+            row[best], places[best], places[left] = row[left], places[left], places[best]
+            for m in range(left):
+                row[m] = reduced[left, m] = row[m] / pivot
+            for j in range(left + 1, width):
+                entry, reduced[j, best] = reduced[j, best], reduced[j, left]
                 for m in range(left):
-                    free[j, m] -= reach[m] * entry
+                    reduced[j, m] -= entry * row[m]
+            left -= 1
             if left == 0:
                 break
+        for j in range(left + 1, width):
+            betas[k, np.intp(places[j]) - 1] = reduced[j, 0]
 
 
 def pooled_starts(rows: Rows, rng: np.random.Generator) -> Array:

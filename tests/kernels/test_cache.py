@@ -79,7 +79,7 @@ def test_an_edit_in_another_file_takes_effect_and_leaves_no_old_code(package):
     assert call(package) == (0, False)
     (package / "constants.py").write_text("SHIFT = 5\n")
     assert call(package) == (-8, False)
-    assert len(entries(package)) == 2
+    assert len(entries(package)) == 1
 
 
 def flipped(code):
