@@ -7,12 +7,14 @@ from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 
-from sm_robust.core.tolerances import SAME_MINIMUM, TIED
+from sm_robust.core.tolerances import SAME_MINIMUM, TIED, TINY
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import kernel, leaf
 from sm_robust.search.budgets import FINALISTS
 
 SCALE_FLOOR = 1e-7  # Added to a scale, so that exact fits can be found equal too.
+
+POOL = 4  # For each candidate that goes on, so many of the lowest are looked at.
 
 Data = TypeVar("Data")
 
@@ -36,6 +38,19 @@ def lowest(scales: Array, count: int) -> Indices:
 @leaf
 def _is_lower(scale: float, other: float) -> bool:
     return scale < other * (1 - TIED) or other != other
+
+
+@leaf
+def _fill_crowding(points: Array, first: int, crowding: Array) -> None:
+    """From `first` on: one over each point's squared distance from the nearest before it."""
+    for k in range(first, len(points)):
+        nearest = np.inf
+        for m in range(k):
+            distance = TINY
+            for j in range(points.shape[1]):
+                distance += (points[k, j] - points[m, j]) ** 2
+            nearest = min(nearest, distance)
+        crowding[k] = 1 / nearest
 
 
 @leaf
@@ -83,8 +98,31 @@ class Minima:
     def take(self, places: Indices) -> "Minima":
         return Minima(self.points.take(places, 0), self.scales[places], self.hits[places])
 
+    def joined(self, points: Array) -> "Minima":
+        """With further starts, which no search has reached."""
+        if not len(points):
+            return self
+        scales, hits = np.full(len(points), self.scales[-1]), np.zeros(len(points))
+        return Minima(
+            np.vstack([self.points, points]),
+            np.append(self.scales, scales),
+            np.append(self.hits, hits),
+        )
+
     def best(self, count: int) -> "Minima":
         return self.take(lowest(self.scales, count))
+
+    def varied(self, count: int) -> "Minima":
+        """Half of these are the lowest, which often all lead to one minimum.
+
+        The others lie farthest from any lower one (Preuss 2010), as another basin's best does.
+        """
+        if len(self) <= count:
+            return self
+        pool = self.best(POOL * count)
+        crowding = np.zeros(len(pool))
+        _fill_crowding(pool.points.reshape(len(pool), -1), count // 2, crowding)
+        return pool.take(np.sort(lowest(crowding, count)))
 
 
 class Search(ABC, Generic[Data]):
@@ -127,8 +165,8 @@ class Search(ABC, Generic[Data]):
 
     def funnel(self, data: Data, starts: Array | Minima, finalists: int = FINALISTS) -> Minima:
         stepped = starts if isinstance(starts, Minima) else self.stepped(data, starts)
-        minima = self.advance(data, stepped.best(3 * finalists), Effort.FEW_STEPS, finalists)
-        return self.advance(data, minima, Effort.CONVERGE)
+        minima = self.advance(data, stepped.varied(3 * finalists), Effort.FEW_STEPS)
+        return self.advance(data, minima.varied(finalists), Effort.CONVERGE)
 
     def carry(self, data: Data, minima: Minima, finalists: int) -> Minima:
         """Take a sample's minima to more rows, and converge the best of them there."""

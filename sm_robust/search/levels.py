@@ -24,7 +24,10 @@ SLACK = 1.5  # A centre is tried unless it costs its own cell as much as so many
 
 
 class LevelMoves:
-    """For each cell of rows with equal dummies, the change of fit that best shifts it alone."""
+    """For each cell of rows with equal dummies, the change of fit that best shifts it alone.
+
+    Crossed factors have no such change, so there each dummy's coefficient moves too.
+    """
 
     def __init__(self, rows: Rows) -> None:
         self.rows = rows
@@ -38,11 +41,20 @@ class LevelMoves:
         codes = distinct[firsts].searchsorted(keys).astype(np.min_scalar_type(len(firsts)))
         self.order = by_response[codes[by_response].argsort(kind="stable")]
         root = inverse_root(self.dummies, bounding_weights(self.dummies))
-        self.whitened = root @ self.dummies[:, self.order[self.bounds[:-1]]]
+        table, sizes = self.dummies[:, self.order[firsts]], self.bounds[1:] - firsts
+        self.whitened = root @ table
         leverage = (self.whitened**2).sum(axis=0)
         order = np.argsort(-leverage.round(TIED_DIGITS), kind="stable")
-        self.cells = order[(leverage * np.diff(self.bounds))[order] > LEAST_LEVERAGE][:MOST_CELLS]
+        self.cells = order[(leverage * sizes)[order] > LEAST_LEVERAGE][:MOST_CELLS]
         self.aims = np.ascontiguousarray((self.whitened[:, self.cells] / leverage[self.cells]).T)
+        if len(sizes) > len(table):
+            levels = table[(table == 0).any(axis=1)]
+            # A level's largest cell proposes its centres.
+            cells = ((levels != 0) * sizes).argmax(axis=1)
+            aims = (levels / levels[range(len(levels)), cells, None]) @ np.linalg.pinv(
+                self.whitened
+            )
+            self.cells, self.aims = np.append(cells, self.cells), np.vstack([aims, self.aims])
         self.directions = self.aims @ root
 
     def improve(self, loss: Loss, beta: Array, scale: float) -> Array:

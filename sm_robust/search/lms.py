@@ -10,7 +10,7 @@ from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array
-from sm_robust.kernels.compiled import interpreted, interruptible
+from sm_robust.kernels.compiled import interruptible
 from sm_robust.kernels.products import residuals
 from sm_robust.kernels.random import new_stream
 from sm_robust.search import budgets
@@ -19,8 +19,12 @@ from sm_robust.search.levels import LevelMoves
 from sm_robust.search.lts import SquaresSearch
 from sm_robust.search.sampling import in_settled_order, settled_rng, whatever_the_order
 from sm_robust.search.starts import affordable, random_starts
+from sm_robust.solvers.edges import Blur, blurred_descent
 from sm_robust.solvers.minimax import every_strip, half_widths, narrow, random_search
 from sm_robust.solvers.windows import shortest_window
+
+COARSE, FINE = Blur(0.6, 0.03, 30), Blur(0.2, 0.01, 120)  # For all starts, and then for the best.
+KEPT = 4  # The starts that each local search ends with.
 
 
 def narrowest_strip(problem: Problem, h: int) -> Array:
@@ -41,24 +45,43 @@ def _narrowest(rows: Rows, h: int, rng: np.random.Generator) -> Array:
     if minima.scales[0] == 0:
         return minima.points[0]
     betas = np.vstack([minima.points, _elemental(rows, h, rng)])
+    betas = betas if small else _moved(rows, h, betas, len(minima), rng)
     widths = half_widths(x, y, h, betas)
-    trials = int(min(budgets.MOVE_WORK / (n * p), 2 * n, budgets.MOST_MOVES))
-    if not small and trials > 10 * p:
-        root = inverse_root(x, bounding_weights(x))
-        betas = betas[lowest(widths, 4)]
-        widths = np.array([random_search(x, y, h, b, root, trials, new_stream(rng)) for b in betas])
     # A minimax fit takes about 3 p exchanges, and a swap takes two fits.
-    work = budgets.SMALL_SWAP_WORK if small and not exact else budgets.SWAP_WORK * max(1, n / 100)
+    work = budgets.SWAP_WORK * np.clip(n, *budgets.SWAP_ROWS)
+    work = budgets.SMALL_SWAP_WORK if small and not exact else work
     fits = work / (3 * n * p * p)
     count = int(np.clip(fits / (4 * p), 1, 100))
     betas = betas[lowest(widths, count)]
-    narrowed = interruptible(narrow, 10 * max(work / count, 3 * n * p * p))
-    narrowed = interpreted(narrow) if n > budgets.EDGE_FITS_FROM else narrowed
+    each = math.inf if n > budgets.EDGE_FITS_FROM else 10 * max(work / count, 3 * n * p * p)
+    narrowed = interruptible(narrow, each)
     widths = np.array([narrowed(x, y, h, beta, int(fits / count / 2)) for beta in betas])
     best = lowest(widths, 1)[0]
     if exact:
         every_strip(x, y, h, betas[best], widths[best])
     return betas[best]
+
+
+def _moved(rows: Rows, h: int, betas: Array, trimmed: int, rng: np.random.Generator) -> Array:
+    """Starts after two local searches. The first so many are those of LTS, and the rest exact fits.
+
+    Random moves keep to the narrow basins that ties make, which a blurred edge passes over.
+    """
+    n, p, x, y = rows.n, rows.p, rows.columns, rows.y
+    root = inverse_root(x, bounding_weights(x))
+    widths = half_widths(x, y, h, betas)
+    moved = betas[lowest(widths, KEPT)]
+    trials = int(min(budgets.MOVE_WORK / (n * p), 2 * n, budgets.MOST_MOVES))
+    for beta in moved if trials > 10 * p else ():
+        random_search(x, y, h, beta, root, trials, new_stream(rng))
+    if n <= budgets.FEW_ROWS:
+        return moved
+    count, passes = trimmed + budgets.FINALISTS, budgets.BLUR_WORK / (n * p)
+    blurred = betas[lowest(widths[:count], max(int(passes / COARSE.steps), 1))]
+    widths = blurred_descent(x, y, h, blurred, root, COARSE)
+    blurred = blurred[lowest(widths, int(np.clip(passes / FINE.steps, 1, KEPT)))]
+    blurred_descent(x, y, h, blurred, root, FINE)
+    return np.vstack([moved, blurred])
 
 
 def _elemental(rows: Rows, h: int, rng: np.random.Generator) -> Array:

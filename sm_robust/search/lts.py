@@ -13,10 +13,11 @@ from sm_robust.kernels.compiled import kernel
 from sm_robust.kernels.products import add_matrix, add_multiple, dot, residuals, weighted_gram
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
+from sm_robust.search.budgets import CELLS, FINALISTS
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
-from sm_robust.search.starts import pooled_starts
+from sm_robust.search.starts import flat_starts, pooled_starts
 from sm_robust.search.trimming import TrimmedSearch
 from sm_robust.solvers.least_squares import fit_subsets
 
@@ -87,8 +88,16 @@ class SquaresSearch(TrimmedSearch):
 
     def run(self, rows: Rows, rng: np.random.Generator, polish: bool = True) -> Minima:
         sample, *larger = nested_samples(rows, rng)
-        starts, columns = pooled_starts(sample, rng), stacked(sample)
-        minima = self.funnel(columns, starts, self.finalists(columns, len(starts)))
+        starts, samples = pooled_starts(sample, rng), [stacked(sample)]
+        if larger and self.width > FINALISTS:
+            samples += [stacked(nested_samples(larger[0], rng, 1)[0]) for _ in range(1, CELLS)]
+        count, finalists = len(samples), self.finalists(samples[0], len(starts))
+        minima = self.distinct(*(
+            self.funnel(columns, starts[k::count].copy(), math.ceil(finalists / count))
+            for k, columns in enumerate(samples)
+        ))  # fmt: skip
+        if larger:
+            minima = minima.joined(flat_starts(larger[0], minima.points[0]))
         # Sums of squares keep their digits once a good fit is taken out of the response.
         origin, rows = minima.points[0], [sample, *larger][-1]
         samples = [stacked(part, origin) for part in larger]

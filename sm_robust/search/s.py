@@ -18,7 +18,7 @@ from sm_robust.search.levels import move_levels
 from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.screen import can_screen, screen
-from sm_robust.search.starts import affordable, pooled_starts
+from sm_robust.search.starts import affordable, flat_starts, pooled_starts
 from sm_robust.solvers.descent import Schedule, descend_each
 
 SCHEDULES = {
@@ -58,6 +58,8 @@ class ScaleSearch(Search[Rows]):
             minima, others = self.distinct(minima, others), others[:0]
             limit = minima.scales[0] * (1 + SAMPLE_NOISE / np.sqrt(sample.n)) + NEAR_EXACT
             minima = minima[minima.scales <= limit]
+            if rows is larger[0]:
+                minima = minima.joined(flat_starts(rows, minima.points[0]))
             if len(minima) == 1 and rows is larger[-1] and not rows.has_dummies:
                 # There is nothing left to rank, and the caller finishes on all rows.
                 return minima, others
