@@ -13,6 +13,7 @@ from sm_robust.kernels.threads import map_blocks, sum_blocks
 
 # Rows handled at a time: few enough to stay in cache while each column pair is read.
 TILE = 512
+LINE = TILE + 24  # Room for a tile, with some to spare for its alignment.
 
 # From this many columns, it pays to copy out a subset below this share before it is summed.
 WIDE, SPARSE = 24, 0.7
@@ -259,45 +260,48 @@ def weighted_gram(columns: Array, weights: Array) -> Array:
 
 
 @leaf
-def _fill_distances(columns: Array, root: Array, start: int, z: Array, out: Array) -> None:
+def _fill_distances(columns: Array, root: Array, start: int, room: Array, out: Array) -> None:
     p, stop = len(columns), start + len(out)
+    # On cache lines, and not a whole page apart, where loads would wait for the others' stores.
+    z = room[8 - np.intp(room.ctypes.data) % 64 // 8 :]
+    z0, z1, z2 = z[:TILE], z[LINE:], z[2 * LINE :]
     for low in range(start, stop, TILE):
         high = min(low + TILE, stop)
         tile = out[low - start : high - start]
         for i in range(len(tile)):
-            tile[i] = 0.0
-        # Three rows of the root meet two columns at a time, to spare loads and stores.
+            tile[i] = z0[i] = z1[i] = z2[i] = 0.0
+        # Three rows of the root meet four columns at a time, to spare loads and stores.
         for j in range(0, p, 3):
-            z0, z1, z2 = z[0], z[1], z[2]
-            for i in range(len(tile)):
-                z0[i] = z1[i] = z2[i] = 0.0
-            for k in range(0, min(j + 3, p), 2):
-                m = min(k + 1, p - 1)
-                a, b = columns[k, low:high], columns[m, low:high]
-                a0 = _entry(root, j, k)
-                a1 = _entry(root, j + 1, k)
-                a2 = _entry(root, j + 2, k)
-                b0 = _entry(root, j, k + 1)
-                b1 = _entry(root, j + 1, k + 1)
-                b2 = _entry(root, j + 2, k + 1)
+            for k in range(0, min(j + 3, p), 4):
+                x0, x1 = columns[k, low:high], columns[min(k + 1, p - 1), low:high]
+                x2, x3 = columns[min(k + 2, p - 1), low:high], columns[min(k + 3, p - 1), low:high]
+                a, b, c = _entries(root, j, k), _entries(root, j + 1, k), _entries(root, j + 2, k)
                 for i in range(len(tile)):
-                    u, v = a[i], b[i]
-                    z0[i] += a0 * u + b0 * v
-                    z1[i] += a1 * u + b1 * v
-                    z2[i] += a2 * u + b2 * v
+                    u0, u1, u2, u3 = x0[i], x1[i], x2[i], x3[i]
+                    z0[i] += a[0] * u0 + a[1] * u1 + a[2] * u2 + a[3] * u3
+                    z1[i] += b[0] * u0 + b[1] * u1 + b[2] * u2 + b[3] * u3
+                    z2[i] += c[0] * u0 + c[1] * u1 + c[2] * u2 + c[3] * u3
             for i in range(len(tile)):
                 tile[i] += z0[i] * z0[i] + z1[i] * z1[i] + z2[i] * z2[i]
+                z0[i] = z1[i] = z2[i] = 0.0
 
 
 @leaf
-def _entry(lower: Array, j: int, k: int) -> float:
-    return lower[j, k] if k <= j < len(lower) else 0.0
+def _entries(lower: Array, j: int, k: int) -> tuple[float, float, float, float]:
+    """Four entries of a row, with 0 for any outside the triangle."""
+    last = j if j < len(lower) else -1
+    return (
+        lower[j, k] if k <= last else 0.0,
+        lower[j, k + 1] if k + 1 <= last else 0.0,
+        lower[j, k + 2] if k + 2 <= last else 0.0,
+        lower[j, k + 3] if k + 3 <= last else 0.0,
+    )
 
 
 def block_distances(columns: Array, root: Array, start: int, out: Array) -> None:
     """Fill `out` with the squared distances of the rows from `start` on."""
     if len(columns) < BLAS_COLUMNS:
-        _fill_distances(columns, root, start, np.empty((3, min(TILE, len(out)))), out)
+        _fill_distances(columns, root, start, np.empty(3 * LINE), out)
     else:
         z = dtrmm(1.0, root.T, columns[:, start : start + len(out)].T, side=1)
         np.einsum("ij,ij->i", z, z, out=out)
@@ -305,7 +309,7 @@ def block_distances(columns: Array, root: Array, start: int, out: Array) -> None
 
 def _all_distances(columns: Array, root: Array) -> Array:
     out = np.empty(columns.shape[1])
-    _fill_distances(columns, root, FIRST, np.empty((3, min(TILE, len(out)))), out)
+    _fill_distances(columns, root, FIRST, np.empty(3 * LINE), out)
     return out
 
 

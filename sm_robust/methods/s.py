@@ -12,6 +12,7 @@ from sm_robust.core.design import ByRow, Design, Rows
 from sm_robust.core.problem import Problem
 from sm_robust.core.rank import matrix_root
 from sm_robust.core.solution import ON_PLANE, Details, ScaleScores, Solution
+from sm_robust.core.tolerances import TIED
 from sm_robust.kernels.arrays import Array
 from sm_robust.methods.base import Method, check_iterations, check_norm, exact_solution, loss_scores
 from sm_robust.methods.panel import mm_solution
@@ -21,6 +22,7 @@ from sm_robust.norms.tuning import largest_rho
 from sm_robust.scale.rules import s_scale_rule
 from sm_robust.scale.scores import m_scale_scores
 from sm_robust.search.funnel import Minima
+from sm_robust.search.levels import through_middle_rows
 from sm_robust.search.planes import fullest_plane
 from sm_robust.search.rivals import is_rival
 from sm_robust.search.s import ScaleSearch
@@ -128,6 +130,11 @@ class S(Method):
         best = min(finished(minima, count), key=lambda end: end.scale)
         if best.scale == 0:
             return [replace(best, beta=fullest_plane(problem, best.beta))]
+        if problem.factors:
+            beta = through_middle_rows(problem, best.beta, loss, best.scale)
+            if beta is not best.beta:
+                moved = descend(design, loss, rule, beta, best.scale, schedule)
+                best = moved if 0 < moved.scale <= best.scale * (1 + TIED) else best
         return [best, *finished(rivals, len(rivals))]
 
     @property

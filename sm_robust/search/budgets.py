@@ -21,6 +21,7 @@ STRIP_ROWS, SMALL_STRIP_STARTS, MOST_STRIP_STARTS, MOST_MOVES = 90, 3000, 2000, 
 SWAP_WORK, SMALL_SWAP_WORK = 1e4, 3e7  # The first is for each row, within the next limits.
 SWAP_ROWS = 100, 100_000  # With more, a swap gains under a millionth.
 MOVE_WORK, BLUR_WORK = 1e7, 3e7  # For the random moves of one strip, and for each blurred descent.
+BLURRED_ROWS = 5000  # Fewer rows have narrower basins, so this over n exact fits are descended.
 EDGE_FITS_FROM = 10_000  # With more rows, a strip is fitted to those near its edge.
 RANKING_ROWS = 1000  # The sample on which its starts are ranked.
 MOST_SUBSETS = 300_000  # Up to this many sets of p + 1 rows, all are tried.

@@ -40,17 +40,22 @@ def _is_lower(scale: float, other: float) -> bool:
     return scale < other * (1 - TIED) or other != other
 
 
-@leaf
-def _fill_crowding(points: Array, first: int, crowding: Array) -> None:
-    """From `first` on: one over each point's squared distance from the nearest before it."""
-    for k in range(first, len(points)):
+@kernel
+def _varied(points: Array, scales: Array, count: int) -> Indices:
+    pool = lowest(scales, POOL * count)
+    crowding = np.empty(len(pool))
+    for k in range(len(pool)):
         nearest = np.inf
-        for m in range(k):
-            distance = TINY
-            for j in range(points.shape[1]):
-                distance += (points[k, j] - points[m, j]) ** 2
+        for m in range(0 if k < count // 2 else k):
+            one, other, distance = points[pool[k]], points[pool[m]], TINY
+            for j in range(len(one)):
+                distance += (one[j] - other[j]) ** 2
             nearest = min(nearest, distance)
         crowding[k] = 1 / nearest
+    chosen = lowest(crowding, count)
+    for k in range(count):
+        chosen[k] = pool[chosen[k]]
+    return chosen
 
 
 @leaf
@@ -118,11 +123,8 @@ class Minima:
         The others lie farthest from any lower one (Preuss 2010), as another basin's best does.
         """
         if len(self) <= count:
-            return self
-        pool = self.best(POOL * count)
-        crowding = np.zeros(len(pool))
-        _fill_crowding(pool.points.reshape(len(pool), -1), count // 2, crowding)
-        return pool.take(np.sort(lowest(crowding, count)))
+            return self.best(count)
+        return self.take(_varied(self.points.reshape(len(self), -1), self.scales, count))
 
 
 class Search(ABC, Generic[Data]):

@@ -5,15 +5,17 @@ from collections.abc import Callable
 import numpy as np
 
 from sm_robust.core.design import Rows
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import inverse_root
 from sm_robust.core.standardize import LARGEST, bounding_weights
 from sm_robust.core.tolerances import TIED, TIED_DIGITS, TINY
 from sm_robust.kernels.arrays import Array, Indices
 from sm_robust.kernels.compiled import FIRST, batches, kernel, leaf
 from sm_robust.kernels.products import fill_product, residuals
-from sm_robust.norms.losses import Loss, fill_terms
+from sm_robust.norms.losses import AnyLoss, Loss, fill_terms, terms
 from sm_robust.search.funnel import Data, Effort, Minima, Search
 from sm_robust.search.starts import affordable
+from sm_robust.solvers.least_squares import precise_least_squares
 
 MOST_CELLS, MOST_TRIES, STEPS = 1_000, 30, 6  # More cells, centres and steps find more, slowly.
 NEGLIGIBLE = 0.02  # A row that takes a smaller share of a cell's move is left alone.
@@ -40,8 +42,8 @@ class LevelMoves:
         # NumPy sorts short integers by counting.
         codes = distinct[firsts].searchsorted(keys).astype(np.min_scalar_type(len(firsts)))
         self.order = by_response[codes[by_response].argsort(kind="stable")]
-        root = inverse_root(self.dummies, bounding_weights(self.dummies))
-        table, sizes = self.dummies[:, self.order[firsts]], self.bounds[1:] - firsts
+        table, sizes = self.dummies.take(self.order[firsts], axis=1), self.bounds[1:] - firsts
+        root = inverse_root(table, weights := sizes * bounding_weights(table))
         self.whitened = root @ table
         leverage = (self.whitened**2).sum(axis=0)
         order = np.argsort(-leverage.round(TIED_DIGITS), kind="stable")
@@ -51,9 +53,7 @@ class LevelMoves:
             levels = table[(table == 0).any(axis=1)]
             # A level's largest cell proposes its centres.
             cells = ((levels != 0) * sizes).argmax(axis=1)
-            aims = (levels / levels[range(len(levels)), cells, None]) @ np.linalg.pinv(
-                self.whitened
-            )
+            aims = levels * weights @ self.whitened.T / levels[range(len(levels)), cells, None]
             self.cells, self.aims = np.append(cells, self.cells), np.vstack([aims, self.aims])
         self.directions = self.aims @ root
 
@@ -107,6 +107,25 @@ def move_levels(
         if best.scales[0] < minima.scales[k]:
             improved.append(best)
     return search.distinct(minima, *improved)
+
+
+def through_middle_rows(problem: Problem, beta: Array, loss: AnyLoss, scale: float) -> Array:
+    """`beta`, with each level that it fits by one row alone moved to the level's median row.
+
+    Any of its rows gives the same scale, so the search may have ended on a gross one.
+    """
+    resid = problem.residuals(beta)
+    for factor in problem.factors:
+        sizes = np.bincount(factor.codes, problem.counts)
+        followed = np.bincount(factor.codes, problem.counted(terms(loss, resid, scale)[1] > 0))
+        for level in np.flatnonzero((followed == 1) & (sizes > 2)):
+            inside = factor.codes == level
+            own = np.sort(resid[inside] / problem.ones[inside])
+            shift = min(own[(len(own) - 1) // 2], own[len(own) // 2], key=abs)
+            if abs(shift) > scale and problem.spans(effect := problem.ones * inside):
+                beta = beta + shift * precise_least_squares(problem, effect)
+                resid = problem.residuals(beta)
+    return beta
 
 
 @kernel

@@ -74,9 +74,8 @@ def _moved(rows: Rows, h: int, betas: Array, trimmed: int, rng: np.random.Genera
     trials = int(min(budgets.MOVE_WORK / (n * p), 2 * n, budgets.MOST_MOVES))
     for beta in moved if trials > 10 * p else ():
         random_search(x, y, h, beta, root, trials, new_stream(rng))
-    if n <= budgets.FEW_ROWS:
-        return moved
-    count, passes = trimmed + budgets.FINALISTS, budgets.BLUR_WORK / (n * p)
+    count = trimmed + max(budgets.FINALISTS, budgets.BLURRED_ROWS // n)
+    passes = budgets.BLUR_WORK / (n * p)
     blurred = betas[lowest(widths[:count], max(int(passes / COARSE.steps), 1))]
     widths = blurred_descent(x, y, h, blurred, root, COARSE)
     blurred = blurred[lowest(widths, int(np.clip(passes / FINE.steps, 1, KEPT)))]

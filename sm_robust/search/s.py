@@ -17,15 +17,11 @@ from sm_robust.search.funnel import Effort, Minima, Search
 from sm_robust.search.levels import move_levels
 from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
-from sm_robust.search.screen import can_screen, screen
+from sm_robust.search.screen import screen
 from sm_robust.search.starts import affordable, flat_starts, pooled_starts
 from sm_robust.solvers.descent import Schedule, descend_each
 
-SCHEDULES = {
-    Effort.ONE_STEP: Schedule(1, 0.3, 0.0),
-    Effort.FEW_STEPS: Schedule(3, 0.03),
-    Effort.CONVERGE: Schedule(200, 1e-3),
-}
+SCHEDULES = {Effort.FEW_STEPS: Schedule(3, 0.03), Effort.CONVERGE: Schedule(200, 1e-3)}
 
 MOST_RIVALS = 3  # Each costs a descent on all rows.
 ROUGH_SLACK = 1.3  # Allows for scales that have had only one step.
@@ -52,7 +48,7 @@ class ScaleSearch(Search[Rows]):
         # The funnel keeps the lowest, which may all be one fit.
         others = contenders(sample, minima, stepped, slack=ROUGH_SLACK)
         if len(others):
-            others = self.funnel(sample, others, 3)
+            others = self.funnel(sample, others.best(3 * MOST_RIVALS), MOST_RIVALS)
         for rows in larger:
             # A smaller sample ranks the minima only to within its own noise.
             minima, others = self.distinct(minima, others), others[:0]
@@ -81,8 +77,8 @@ class ScaleSearch(Search[Rows]):
         return self.distinct(*rivals) if rivals else left
 
     def refine(self, data: Rows, points: Array, effort: Effort, guess: float = 1.0) -> Array:
-        if effort is Effort.ONE_STEP and can_screen(data, self.loss):
-            return screen(data, self.loss, self.breakdown, points)
+        if effort is Effort.ONE_STEP:
+            return screen(data, self.loss, self.breakdown, points, guess)
         rule = s_scale_rule(self.loss, self.breakdown, data.n - data.p)
         return descend_each(data, self.loss, rule, points, SCHEDULES[effort], guess)
 

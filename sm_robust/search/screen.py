@@ -1,7 +1,7 @@
-"""One rough reweighting step from hundreds of starts at once, under the bisquare.
+"""One rough reweighting step from hundreds of starts at once.
 
-Their Gram matrices are one matrix product: the weights times the table of the columns'
-pairwise products.
+Under the bisquare their Gram matrices are one matrix product: the weights times the
+table of the columns' pairwise products.
 """
 
 import math
@@ -15,21 +15,24 @@ from sm_robust.kernels.cholesky import factorize, solve_in_place
 from sm_robust.kernels.compiled import FIRST, leaf
 from sm_robust.kernels.products import SPARE, fill_dots, fill_residuals
 from sm_robust.norms.losses import BISQUARE, Loss, bisquare_sums, bisquare_terms
+from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.budgets import SCREEN_PRODUCTS
+from sm_robust.solvers.descent import Schedule, descend_each
 
 TILE_ENTRIES, LEAST_TILE = 24_000, 16  # Residuals that fit the cache; starts that fill a product.
 WEIGHT_TOL, RANKING_TOL = 0.5, 0.15  # A scale's last Newton step: weights need less than ranks.
 MOST_STEPS = 200  # Only a guard against an endless loop.
+ONE_STEP = Schedule(1, 0.3, 0.0)  # The same, for one start at a time.
 
 
-def can_screen(rows: Rows, loss: Loss) -> bool:
-    return loss.family == BISQUARE and rows.n * rows.p * (rows.p + 1) <= 2 * SCREEN_PRODUCTS
-
-
-def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array) -> Array:
+def screen(rows: Rows, loss: Loss, breakdown: float, betas: Array, guess: float = 1.0) -> Array:
     """Move each row of `betas` in place, and return their M-scales to about 0.3%."""
     n, p, reaches = rows.n, rows.p, np.empty(len(betas))
     tile, pairs = min(max(TILE_ENTRIES // n, LEAST_TILE), len(betas)), p * (p + 1) // 2
+    if loss.family != BISQUARE or n * pairs > SCREEN_PRODUCTS:
+        return descend_each(
+            rows, loss, s_scale_rule(loss, breakdown, n - p), betas, ONE_STEP, guess
+        )
     room = empty_columns(2 * tile + pairs, n), np.empty((2, tile + SPARE, pairs + SPARE))
     given = rows.columns, rows.y, loss.a, breakdown * (n - p), rows.resolution
     _screen(*given, betas, reaches, *room, np.empty((p, p)), np.empty(tile))

@@ -13,6 +13,8 @@ from sm_robust.kernels.random import draw, new_stream
 from sm_robust.norms.losses import BISQUARE, HUBER, Loss
 from sm_robust.scale.rules import MAD, ScaleRule
 from sm_robust.search import budgets, directions
+from sm_robust.search.funnel import lowest
+from sm_robust.search.screen import screen
 from sm_robust.solvers.descent import Schedule, descend_each
 from sm_robust.solvers.least_squares import fit_subsets
 
@@ -144,9 +146,9 @@ def _swept_starts(rows: Rows, rng: np.random.Generator) -> Array:
     columns = np.vstack([np.ones(rows.n), swept[:-1]])
     reduced = rows.with_columns(columns, np.arange(len(columns)) == 0, swept[-1])
     slopes = pooled_starts(reduced, rng)
-    two_steps = Schedule(2, 0.1, 0.0)
-    spreads = descend_each(reduced, Loss(BISQUARE, 1.5), ScaleRule(MAD), slopes, two_steps)
-    for slope in slopes[np.argsort(spreads)[: min(affordable(rows, 40) // 10, 10)], 1:]:
+    for _ in range(2):
+        spreads = screen(reduced, Loss(BISQUARE, 1.0), 0.5, slopes)
+    for slope in slopes[lowest(spreads, min(affordable(rows, 40) // 10, 10)), 1:]:
         beta = np.empty(rows.p)
         beta[~discrete] = slope
         beta[discrete] = on_dummies(residuals(others, rows.y, slope))

@@ -1,6 +1,7 @@
 """Factors with rare, spoilt or many levels."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
@@ -46,3 +47,14 @@ def test_a_panel(method):
     assert smr.rlm(
         "y ~ x1 + x2 + firm", panel_data(30, 10), method=method
     ).fit().params.x2 == pytest.approx(1, abs=0.4)
+
+
+@pytest.mark.parametrize("level", ["a", "z"], ids=["the baseline", "another"])
+def test_a_level_of_three_scattered_rows_does_not_follow_its_gross_one(level):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=200), "g": rng.choice(["m", "n"], 200)})
+    data = data.assign(h=rng.choice(["u", "v"], 200), y=data.x + rng.normal(size=200))
+    data.loc[:2, "g"], data.loc[:2, "y"] = level, np.add(data.x[:3], [0.0, 2.5, 1e4])
+    for seed in range(8):
+        resid = smr.rlm("y ~ x + g + h", data).fit(rng=seed).resid
+        assert resid[2] > 9990
