@@ -8,7 +8,7 @@ import pandas as pd
 
 import sm_robust as smr
 from benchmarks import real_data
-from benchmarks.real_speed import design
+from benchmarks.real_speed import design, part
 from benchmarks.tables import by_row, table
 from benchmarks.timing import r_best
 from r_reference import examples, session
@@ -36,12 +36,6 @@ def gaps(search: Search, n: int, theirs: Callable[[], float]) -> dict[str, float
     if not least:
         return {"row order": float(max(orders) > 0), "rng": float(max(seeds) > 0), "above R": 0.0}
     return {"row order": np.ptp(orders) / least, "rng": np.ptp(seeds) / least, "above R": excess}
-
-
-def part(name: str, size: int, seed: int = 0) -> tuple[Any, Any]:
-    y, x = design(name)
-    rows = np.random.default_rng(seed).choice(len(y), size, replace=False)
-    return y[rows], x[rows]
 
 
 def regression_gaps(y: Any, x: Any, method: str) -> dict[str, float]:

@@ -30,6 +30,12 @@ def design(name: str) -> tuple[np.ndarray, np.ndarray]:
     return y[:, 0], x[:, ~smr.RLM(y, x).problem.aliased]
 
 
+def part(name: str, size: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    y, x = design(name)
+    rows = np.random.default_rng(seed).choice(len(y), size, replace=False)
+    return y[rows], x[rows]
+
+
 def times(name: str) -> dict[str, float]:
     y, x = design(name)
     calls = {"formula": partial(by_formula, name), "arrays": lambda: smr.RLM(y, x).fit().bse}

@@ -14,10 +14,11 @@ from sm_robust.kernels.products import add_matrix, add_multiple, dot, residuals,
 from sm_robust.kernels.select import smallest_marks
 from sm_robust.norms.losses import TRIMMED, Loss
 from sm_robust.search.budgets import CELLS, FINALISTS
+from sm_robust.search.flat import flat_starts
 from sm_robust.search.funnel import Effort, Minima
 from sm_robust.search.levels import move_levels
 from sm_robust.search.sampling import nested_samples
-from sm_robust.search.starts import flat_starts, pooled_starts
+from sm_robust.search.starts import pooled_starts
 from sm_robust.search.trimming import TrimmedSearch
 from sm_robust.solvers.least_squares import fit_subsets
 

@@ -13,12 +13,13 @@ from sm_robust.kernels.products import residuals
 from sm_robust.norms.losses import Loss
 from sm_robust.scale.rules import s_scale_rule
 from sm_robust.search.budgets import FINALISTS, NEIGHBOUR_WORK
+from sm_robust.search.flat import flat_starts
 from sm_robust.search.funnel import Effort, Minima, Search
 from sm_robust.search.levels import move_levels
 from sm_robust.search.rivals import contenders
 from sm_robust.search.sampling import nested_samples
 from sm_robust.search.screen import screen
-from sm_robust.search.starts import affordable, flat_starts, pooled_starts
+from sm_robust.search.starts import affordable, pooled_starts
 from sm_robust.solvers.descent import Schedule, descend_each
 
 SCHEDULES = {Effort.FEW_STEPS: Schedule(3, 0.03), Effort.CONVERGE: Schedule(200, 1e-3)}

@@ -21,8 +21,6 @@ from sm_robust.solvers.least_squares import fit_subsets
 # Rows that seed the projections. A diffuse cluster in 40 dimensions needs the most.
 ENTRIES_PER_SEED, MOST_SEEDS = 25, 60
 
-TIED_SHARE = 0.1  # With fewer rows at one value, a fit through them is far from the lowest.
-
 
 def subsets_needed(size: int) -> int:
     """The draws of `size` rows that hold a clean one 999 times in 1,000, if half are bad."""
@@ -154,15 +152,3 @@ def _swept_starts(rows: Rows, rng: np.random.Generator) -> Array:
         beta[discrete] = on_dummies(residuals(others, rows.y, slope))
         starts.append(beta)
     return np.array(starts)
-
-
-def flat_starts(rows: Rows, beta: Array) -> Array:
-    """For a tied response: the plane through its commonest value, and `beta` without slopes.
-
-    Fits through ties have minima on all rows that a sample with a few ties less has not.
-    """
-    values, counts = np.unique(rows.y, return_counts=True)
-    if counts.max() < max(TIED_SHARE * rows.n, 2):
-        return np.empty((0, rows.p))
-    flat = fit_subsets(rows.columns, rows.y, rows.y[None] == values[counts.argmax()], 0 * beta)
-    return np.vstack([flat, beta * rows.discrete])
