@@ -65,7 +65,17 @@ class Comparison:
         return Summary([SimpleTable(cells, list(table), names, title, txt_fmt=SPACED)], [])
 
     def plot(self, ax: Any = None) -> Any:
-        """A figure of each estimator's relative errors, and their mean."""
+        """A figure of each estimator's relative errors, and their mean.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on. By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         errors = self.relative_errors[self.indices["RE"].sort_values(ascending=False).index]
         places = np.arange(errors.shape[1])
         ax = ax or new_figure(size=(6.5, 1.2 + 0.3 * len(places)))[1][0, 0]

@@ -217,7 +217,17 @@ class PCAResults:
         return pd.DataFrame(table, scores.index, self.data.names) if is_frame else table
 
     def tested_distances(self, alpha: float = 0.05) -> tuple[Array, Array]:
-        """Both distances of each row from the components of the others, and the list's limits."""
+        """Both distances of each row from the components of the others, and the list's limits.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        tuple
+        """
         check_alpha(alpha)
         return self._roots(self._tests.sizes), self._roots(self._tests.limits(alpha, self.nobs))
 
@@ -317,15 +327,47 @@ class PCAResults:
         return plots.panels(self, alpha)
 
     def plot_outlier_map(self, alpha: float = 0.05, ax: Any = None) -> Any:
-        """Orthogonal against score distances, as `outliers(alpha)` tests them."""
+        """Orthogonal against score distances, as `outliers(alpha)` tests them.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+        ax
+            The axes to draw on. By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.outlier_map(self, alpha, ax)
 
     def plot_scree(self, ax: Any = None) -> Any:
-        """The share of the variance along the components and the next axes."""
+        """The share of the variance along the components and the next axes.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on. By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.scree(self, ax)
 
     def plot_loadings(self, ax: Any = None) -> Any:
-        """The loadings of the first components, by variable."""
+        """The loadings of the first components, by variable.
+
+        Parameters
+        ----------
+        ax
+            The axes to draw on. By default a new figure's.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.loadings(self, ax)
 
     def __repr__(self) -> str:

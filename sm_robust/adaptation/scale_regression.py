@@ -40,15 +40,16 @@ class ScaleEquation(NamedTuple):
         assert basis is not None
         return basis @ rows.counted(chi), weighted_gram(basis, rows.counted(slope))
 
-    def _gram(self, rows: Rows) -> tuple[Array]:
-        return (weighted_gram(self.table(rows)[1], rows.counted(np.ones(rows.n))),)
+    def _first_sums(self, rows: Rows, coefs: Array) -> tuple[Array, Array, Array]:
+        gram = weighted_gram(self.table(rows)[1], rows.counted(np.ones(rows.n)))
+        return *self._sums(rows, coefs), gram
 
     def solve(self, design: Design, start: Array, constants: int = 1) -> Array:
         """The first so many coefficients are constants, and have no ridge."""
         coefs, ridge = start, np.diag(RIDGE * (np.arange(len(start)) >= constants))
-        inverse = np.linalg.inv(gram := design.sum(self._gram)[0] + ridge)
+        excess, slopes, gram = design.sum(self._first_sums, coefs)
+        inverse = np.linalg.inv(gram := gram + ridge)
         for _ in range(MOST_STEPS):
-            excess, slopes = design.sum(self._sums, coefs)
             excess = excess - ridge @ coefs
             # Where rho is flat Newton's step has no bound, so it is damped by the misfit.
             misfit = np.abs(inverse @ excess).max()
@@ -56,4 +57,5 @@ class ScaleEquation(NamedTuple):
             coefs = coefs + step
             if np.abs(step).max() < TOL:
                 break
+            excess, slopes = design.sum(self._sums, coefs)
         return coefs

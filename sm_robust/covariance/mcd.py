@@ -42,7 +42,7 @@ class SubsetEstimator(Estimator):
 class MCD(SubsetEstimator):
     reweight: bool = True
 
-    name, polishes = "MCD", True
+    name = "MCD"
 
     def solve(self, columns: Array, rng: Generator) -> Estimate:
         p, n = len(columns) - 1, columns.shape[1]
@@ -52,7 +52,8 @@ class MCD(SubsetEstimator):
         else:
             if search == "exact":
                 refuse_large(n, p, math.comb(n, h))
-            minima = DeterminantSearch(h, n).run(columns, search, self.starts, rng, self.polishes)
+            polish = n <= self.polished_rows
+            minima = DeterminantSearch(h, n).run(columns, search, self.starts, rng, polish)
             root, hits = best_root(minima), round(minima.hits[0])
             support = nearest(columns, root, h)
             if search == "exact":

@@ -190,12 +190,32 @@ class CovarianceResults:
         return TableTests.of(scatter, table)
 
     def pvalues(self, alpha: float = 0.05) -> Any:
-        """Each row's p-value, adjusted for all n tests. It is the same for any `alpha`."""
+        """Each row's p-value, adjusted for all n tests. It is the same for any `alpha`.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        ndarray or Series
+        """
         check_alpha(alpha)
         return self.data.by_row(self._tests.pvalues(), "pvalue")
 
     def tested_distances(self, alpha: float = 0.05) -> tuple[Array, float]:
-        """The distances as `outliers(alpha)` tests them, and the limit of its list."""
+        """The distances as `outliers(alpha)` tests them, and the limit of its list.
+
+        Parameters
+        ----------
+        alpha
+            The chance that clean data give any list.
+
+        Returns
+        -------
+        tuple
+        """
         check_alpha(alpha)
         return self._tests.distances(alpha)
 

@@ -45,6 +45,7 @@ class Estimator(ABC):
 
     name: ClassVar[str]
     searches: ClassVar[tuple[str, ...]] = STRATEGIES
+    polished_rows: ClassVar[float] = np.inf  # Up to so many rows, swaps follow concentration.
 
     def __post_init__(self) -> None:
         check_choice("search", self.search, self.searches)

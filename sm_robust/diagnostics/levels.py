@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.preparation import prepare
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import is_well_conditioned
 from sm_robust.core.solution import FAR, Solution
 

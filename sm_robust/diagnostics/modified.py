@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sm_robust.core.problem import prepare
+from sm_robust.core.preparation import prepare
 from sm_robust.core.solution import ratio
 from sm_robust.inputs.options import listed
 from sm_robust.inputs.terms import Terms

@@ -37,7 +37,7 @@ ROUGH = 0.03
 class _Unpolished(MCD):
     """Swaps move the subset's edge, and hardly change which rows are far."""
 
-    polishes = False
+    polished_rows = 0
 
 
 @dataclass(frozen=True)

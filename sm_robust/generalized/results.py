@@ -345,7 +345,19 @@ class GLMResults(Coefficients, stock.GLMResults):
         title: str | None = None,
         alpha: float = 0.05,
     ) -> Any:
-        """The estimator, the table of coefficients, and anything that needs attention."""
+        """The estimator, the table of coefficients, and anything that needs attention.
+
+        Parameters
+        ----------
+        yname, xname, title
+            Names to show in place of the model's.
+        alpha
+            One less the intervals' confidence level.
+
+        Returns
+        -------
+        Summary
+        """
         return summary(self, yname, xname, title, alpha)
 
     def summary2(

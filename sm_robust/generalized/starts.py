@@ -7,6 +7,7 @@ import numpy as np
 
 from sm_robust.core.design import known
 from sm_robust.core.distributions import chi2_quantile
+from sm_robust.core.preparation import prepared_for
 from sm_robust.core.problem import Problem
 from sm_robust.core.standardize import bounding_weights
 from sm_robust.generalized.equations import Equations
@@ -56,8 +57,8 @@ def robust_start(
     if isinstance(law, Binary):
         return plain_start(problem, equations, law)
     shares, link = _shrunk_shares(law), equations.link
-    linear = problem.prepared_for(
-        link(shares) - equations.offset, problem.exog[:, ~problem.aliased]
+    linear = prepared_for(
+        problem, link(shares) - equations.offset, problem.exog[:, ~problem.aliased]
     )
     params = np.zeros(len(problem.names))
     params[~problem.aliased] = linear.params(_start_method().estimate(linear, rng).beta)

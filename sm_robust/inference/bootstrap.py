@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.preparation import prepare
+from sm_robust.core.problem import Problem
 from sm_robust.core.sandwich import Sandwich
 from sm_robust.inputs.options import check_alpha, check_count
 from sm_robust.kernels.arrays import Array, Indices
@@ -42,7 +43,17 @@ class Bootstrap:
         return self.params.std(axis=0, ddof=1)
 
     def conf_int(self, alpha: float = 0.05) -> Any:
-        """Percentile intervals."""
+        """Percentile intervals.
+
+        Parameters
+        ----------
+        alpha
+            One less the intervals' confidence level.
+
+        Returns
+        -------
+        ndarray or DataFrame
+        """
         check_alpha(alpha)
         limits = np.quantile(np.asarray(self.params), [alpha / 2, 1 - alpha / 2], axis=0).T
         return (

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from sm_robust.core.design import known
+from sm_robust.core.preparation import prepared_for
 from sm_robust.core.problem import CUT_OFF, Problem
 from sm_robust.core.sandwich import Sandwich
 from sm_robust.inference.hypotheses import TestResult
@@ -121,7 +122,7 @@ def drop1(fit: Fit, errors: Errors, terms: Terms) -> pd.DataFrame:
     full, method = fit.problem, fit.method.for_other_columns()
     for term in terms.outermost:
         exog = np.delete(full.exog, terms.columns[term], axis=1)
-        if exog.size and (problem := full.prepared_for(full.endog, exog)).p < full.p:
+        if exog.size and (problem := prepared_for(full, full.endog, exog)).p < full.p:
             beta = method.estimate(problem, np.random.default_rng(0)).beta
             value, test = _reduced(fit, errors, problem, beta)
             rows[term] = (full.p - problem.p, value, test.statistic, test.pvalue)

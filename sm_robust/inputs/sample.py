@@ -10,7 +10,8 @@ from statsmodels.tools.sm_exceptions import MissingDataError
 
 from sm_robust.core.absorbed import Absorbed
 from sm_robust.core.factors import Factor
-from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.preparation import prepare
+from sm_robust.core.problem import Problem
 from sm_robust.core.standardize import is_constant
 from sm_robust.inputs.effects import Effect
 from sm_robust.inputs.options import check_choice, listed

@@ -179,7 +179,13 @@ class QuantileProcess(Mapping[float, Any]):
         return along_quantiles(self.tidy(alpha), squares, [own.names[j] for j in columns], alpha)
 
     def save(self, fname: Any) -> None:
-        """Write a pickle, which `sm.load` opens."""
+        """Write a pickle, which `sm.load` opens.
+
+        Parameters
+        ----------
+        fname
+            A path or an open file.
+        """
         save_pickle(self, fname)
 
     def __repr__(self) -> str:

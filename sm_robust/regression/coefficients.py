@@ -65,7 +65,17 @@ class Coefficients(LikelihoodModelResults):
         return super().wald_test(r_matrix, cov_p, invcov, use_f, df_constraints, scalar)
 
     def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """The summary's table, with a row for each term."""
+        """The summary's table, with a row for each term.
+
+        Parameters
+        ----------
+        alpha
+            One less the intervals' confidence level.
+
+        Returns
+        -------
+        DataFrame
+        """
         check_alpha(alpha)
         lower, upper = self.conf_int(alpha).T if self.has_errors else (np.nan, np.nan)
         columns = {
@@ -79,5 +89,17 @@ class Coefficients(LikelihoodModelResults):
         )
 
     def plot_coefficients(self, terms: Sequence[str] | None = None, alpha: float = 0.05) -> Any:
-        """The coefficients with their intervals. `smr.plots.coefficients` draws several fits."""
+        """The coefficients with their intervals. `smr.plots.coefficients` draws several fits.
+
+        Parameters
+        ----------
+        terms
+            The terms to show.
+        alpha
+            One less the intervals' confidence level.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+        """
         return plots.coefficients({self.method.name: self}, terms, alpha=alpha)

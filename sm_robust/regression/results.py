@@ -327,14 +327,42 @@ class RLMResults(Coefficients, stock.RLMResults):
         self, yname: str | None = None, xname: list[str] | None = None, title: str | None = None,
         alpha: float = 0.05, return_fmt: str = "text",
     ) -> Any:  # fmt: skip
-        """The estimator, the table of coefficients, and anything that needs attention."""
+        """The estimator, the table of coefficients, and anything that needs attention.
+
+        Parameters
+        ----------
+        yname, xname, title
+            Names to show in place of the model's.
+        alpha
+            One less the intervals' confidence level.
+        return_fmt
+            Accepted as in statsmodels, and ignored.
+
+        Returns
+        -------
+        Summary
+        """
         return summary(self, yname, xname, title, alpha)
 
     def summary2(
         self, xname: list[str] | None = None, yname: str | None = None, title: str | None = None,
         alpha: float = 0.05, float_format: str = "%.4f",
     ) -> Any:  # fmt: skip
-        """The summary as data frames, in statsmodels' second format."""
+        """The summary as data frames, in statsmodels' second format.
+
+        Parameters
+        ----------
+        xname, yname, title
+            Names to show in place of the model's.
+        alpha
+            One less the intervals' confidence level.
+        float_format
+            How numbers are written.
+
+        Returns
+        -------
+        Summary
+        """
         return summary2(self, yname, xname, title, alpha, float_format)
 
     @cached_property

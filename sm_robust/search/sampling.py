@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from sm_robust.core.design import Rows
-from sm_robust.core.problem import Problem, prepare
+from sm_robust.core.preparation import prepare
+from sm_robust.core.problem import Problem
 from sm_robust.core.rank import cholesky_root, leverages
 from sm_robust.core.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.kernels.arrays import Array, Indices, take_rows
