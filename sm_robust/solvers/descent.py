@@ -233,7 +233,7 @@ def descend_each(
     rows: Rows, loss: AnyLoss, rule: AnyRule, betas: Array, schedule: Schedule, guess: float = 1.0
 ) -> Array:
     """Move each row of `betas` in place, and return the scales that they reach."""
-    return _run(rows, loss, rule, betas, guess, True, schedule)[:, 0]
+    return _run(rows, loss, rule, betas, guess, True, schedule)[:, 0].copy()
 
 
 def descend(
