@@ -17,6 +17,11 @@ class _Whole(codegen.JITCodeLibrary):
         """The passes over the whole module include these."""
         ll_module.data_layout = self._codegen._data_layout
 
+    def _optimize_final_module(self) -> None:
+        """One round of passes gives code as fast as Numba's two."""
+        passes, builder = self._codegen._module_pass_manager()
+        passes.run(self._final_module, builder)
+
 
 class _Part(_Whole):
     def _optimize_final_module(self) -> None:
