@@ -12,15 +12,15 @@ import pandas as pd
 import statsmodels.formula.api as smf
 
 import sm_robust as smr
-from benchmarks.recipes import leverage_data, panel_data
+from benchmarks.recipes import panel_data, timing_data
 from benchmarks.tables import ROOT, by_row, table
 from benchmarks.timing import best_time, ms, r_time
 
 MILLION = """
 import sm_robust as smr
-from benchmarks.recipes import leverage_data
+from benchmarks.recipes import timing_data
 from benchmarks.timing import best_time
-y, x = leverage_data(1_000_000, 10)
+y, x = timing_data(1_000_000, 10)
 seconds, fit = best_time(lambda: smr.RLM(y, x).fit(), 3)
 print(seconds, fit.params.tobytes().hex() + fit.bse.tobytes().hex())
 """
@@ -60,7 +60,7 @@ def threads() -> str:
 
 
 def small_formula() -> str:
-    y, x = leverage_data(100, 5)
+    y, x = timing_data(100, 5)
     data = pd.DataFrame(x[:, 1:], columns=list("abcd")).assign(y=y)
     ours, ols = (
         best_time(lambda model=model: str(model("y ~ a + b + c + d", data).fit().summary()))[0]
@@ -94,7 +94,7 @@ def compile_ahead() -> str:
 
 
 def memory() -> str:
-    y, x = leverage_data(1_000_000, 10)
+    y, x = timing_data(1_000_000, 10)
     tracemalloc.start()
     smr.RLM(y, x).fit()
     peak = tracemalloc.get_traced_memory()[1]
@@ -103,13 +103,13 @@ def memory() -> str:
 
 
 def growth() -> str:
-    sets = [leverage_data(n, 10) for n in (100_000, 1_000_000, 10_000_000)]
+    sets = [timing_data(n, 10) for n in (100_000, 1_000_000, 10_000_000)]
     times = np.array([best_time(lambda data=data: smr.RLM(*data).fit())[0] for data in sets])
     return "{:.1f} and {:.1f} times the time".format(*times[1:] / times[:-1])
 
 
 def wide() -> str:
-    return f"{best_time(smr.RLM(*leverage_data(2000, 500)).fit, once=True)[0]:.1f} s"
+    return f"{best_time(smr.RLM(*timing_data(2000, 500)).fit, once=True)[0]:.1f} s"
 
 
 def panel() -> str:

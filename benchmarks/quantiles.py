@@ -10,7 +10,7 @@ from scipy import stats
 
 import sm_robust as smr
 from benchmarks.default_fit import DESIGNS, hard_coverage
-from benchmarks.recipes import design, leverage_data
+from benchmarks.recipes import design, timing_data
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms, r_time
 
@@ -135,7 +135,7 @@ def unequal_slopes(n: int, growth: float, clustered: bool, samples: int) -> floa
 def speed_table() -> pd.DataFrame:
     rows, levels = {}, np.arange(1, 10) / 10
     for n, p in ((1_000, 5), (20_000, 10), (200_000, 10)):
-        y, x = leverage_data(n, p)
+        y, x = timing_data(n, p)
         ours = best_time(partial(lambda y, x: smr.QuantReg(y, x).fit(levels).bse, y, x))[0]
         theirs = r_time("rq.ppro", x, y)[0]
         rows[f"{n:,} x {p}"] = {

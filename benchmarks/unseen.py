@@ -9,7 +9,7 @@ import pandas as pd
 from matplotlib import pyplot
 
 import sm_robust as smr
-from benchmarks.recipes import design, leverage_data
+from benchmarks.recipes import design, timing_data
 from benchmarks.speed import L1_PEERS, fastest, regression
 from benchmarks.tables import by_row, table
 from benchmarks.timing import best_time, ms
@@ -61,13 +61,13 @@ def hard_calls() -> pd.DataFrame:
     rng, n = np.random.default_rng(7), 20_000
     sparse = rng.lognormal(size=(n, 4)) * (rng.random((n, 4)) < 0.4)
     x = np.column_stack([design(n, 2, rng), sparse, rng.integers(2, size=(n, 2))])
-    zeros, long = (x.sum(axis=1) + rng.standard_t(3, n), x), leverage_data(1_000_000, 5)
+    zeros, long = (x.sum(axis=1) + rng.standard_t(3, n), x), timing_data(1_000_000, 5)
     calls = {
         f"{name}, 20,000 x 8 with mostly zeros": partial(regression(name), *zeros)
         for name in ("mm", "lts", "lms", "mallows")
     }
     calls["lms, 1,000,000 x 5"] = partial(regression("lms"), *long)
-    model = smr.RLM(*leverage_data(3000, 200), method="m")
+    model = smr.RLM(*timing_data(3000, 200), method="m")
     calls["m and `outliers()`, 3,000 x 200"] = lambda: model.fit().outliers()
     return by_row({name: {"ms": ms(best_time(call)[0])} for name, call in calls.items()}, "Call")
 
@@ -82,7 +82,7 @@ def drawn(fit: Any) -> None:
 def calls() -> pd.DataFrame:
     rows: dict[str, dict[str, str]] = {}
     for n in (100, 10_000, 1_000_000):
-        y, x = leverage_data(n, 5)
+        y, x = timing_data(n, 5)
         frame = pd.DataFrame(x, columns=list("kabcd")).assign(y=y)
         model = partial(smr.rlm, "y ~ a + b + c + d", frame)
         ways: dict[str, Callable[[], Any]] = {

@@ -1,8 +1,8 @@
 """Compiling each loop once.
 
 Numba optimises a function and makes its machine code, and does both again within each caller.
-Here only what Python calls goes through those stages. The classes override Numba's steps by
-name, so a release that renames one compiles as it usually does, which only takes longer.
+Here only what Python calls goes through those stages. The classes override steps that Numba
+does not publish, so `pyproject.toml` allows only the releases that they were tried with.
 """
 
 from functools import cached_property

@@ -53,9 +53,10 @@ def canonical_order(columns: Array, tie_breakers: Sequence[Array] = ()) -> Indic
 def _argsort(keys: Array) -> Indices:
     """A sort is several times as quick, so the places ride in the keys' last bits."""
     bits = len(keys).bit_length()
-    packed = keys.view(np.int64) >> bits << bits
+    # Positive doubles are in the order of their bits.
+    packed = (keys + (1 - keys.min())).view(np.int64) >> bits << bits
     packed |= np.arange(len(keys))
-    packed.view(float).sort()
+    packed.sort()
     order = packed & (1 << bits) - 1
     packed >>= bits
     equal = np.append(packed[1:] == packed[:-1], False)
