@@ -14,6 +14,7 @@ from sm_robust.core.standardize import FRAME_ROWS, bounding_weights
 from sm_robust.kernels.arrays import Array, Indices, take_rows
 from sm_robust.kernels.cholesky import whitening
 from sm_robust.kernels.products import add_multiple, squared_distances, weighted_gram
+from sm_robust.kernels.threads import map_blocks
 from sm_robust.search.budgets import FIRST_SAMPLE_ROWS, SAMPLE_GROWTH
 
 MOST_PARTS = 2  # Disjoint cells of a partition. Each costs a search, and may be the clean one.
@@ -39,14 +40,25 @@ def canonical_order(columns: Array, tie_breakers: Sequence[Array] = ()) -> Indic
             keys += TIE_BREAKER * factors[k] * line
         return keys.argsort(kind="stable")
     # So many rows were standardised by some of them, so each line is put in units of its range.
-    keys = np.zeros(columns.shape[1])
-    for k, line in enumerate((*columns, *tie_breakers)):
-        low, high = line.min(), line.max()
+    keys, lines = np.zeros(columns.shape[1]), (*columns, *tie_breakers)
+    terms: list[tuple[float, Array]] = []
+
+    def extremes(start: int, stop: int) -> list[tuple[float, float]]:
+        return [(line[start:stop].min(), line[start:stop].max()) for line in lines]
+
+    def add_terms(start: int, stop: int) -> None:
+        for factor, line in terms:
+            add_multiple(keys[start:stop], factor, line[start:stop])
+
+    by_block = np.array(map_blocks(extremes, len(keys)))
+    for k, line in enumerate(lines):
+        low, high = by_block[:, k].min(), by_block[:, k].max()
         if high - low > GROSS:
             usual = line[np.abs(line) < GROSS]
             line = line.clip(low := usual.min(initial=0.0), high := usual.max(initial=0.0))
         if high > low:
-            add_multiple(keys, factors[k] * (1 if k < count else TIE_BREAKER) / (high - low), line)
+            terms.append((factors[k] * (1 if k < count else TIE_BREAKER) / (high - low), line))
+    map_blocks(add_terms, len(keys))
     return _argsort(keys)
 
 
