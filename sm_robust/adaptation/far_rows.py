@@ -163,9 +163,8 @@ def _decide(
     error = np.hypot.reduce(place @ sandwich.heteroscedastic(design, 4))
     # A code pins its slope at 0 with a tiny error, even where the others cannot refute that.
     # Where the response has the same code, it pins a sum of slopes at 1.
-    if far.is_code and (
-        in_response or (_is_flat(problem, solution, far) and error > solution.scale)
-    ):
+    pins = error > solution.scale * min(DECISIVE / np.sqrt(far.size), 1)
+    if far.is_code and (in_response or (pins and _is_flat(problem, solution, far))):
         return True
     return abs(change) > stdtrit(design.n - far.size - design.p, ndtr(DECISIVE)) * error
 

@@ -49,3 +49,11 @@ def test_nearly_half_zeros():
     assert "ties" in fit.adaptations
     assert (abs(fit.params - squares.params) < 2 * squares.bse).all()
     assert_allclose(fit.bse, squares.bse, rtol=0.3)
+
+
+def test_a_code_in_many_rows_does_not_pin_a_weak_slope():
+    formula, data = real_data.regression("mroz")
+    coded = data.assign(educ=data.educ.mask(data.index % 20 == 0, -99))
+    fit, clean = fitted(coded, formula), fitted(coded[coded.educ > 0], formula)
+    assert "far rows" in fit.adaptations
+    assert_allclose(fit.params, clean.params, rtol=1e-5)
