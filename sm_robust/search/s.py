@@ -86,9 +86,9 @@ class ScaleSearch(Search[Rows]):
     def places(self, minima: Minima) -> Array:
         return minima.points
 
-    def _funnel(self, rows: Rows, betas: Array | Minima) -> Minima:
-        finalists = min(max(FINALISTS, len(betas) // 70), affordable(rows, 30) // 10)
-        return self.funnel(rows, betas, finalists)
+    def _funnel(self, rows: Rows, stepped: Minima) -> Minima:
+        finalists = min(max(FINALISTS, len(stepped) // 70), affordable(rows, 30) // 10)
+        return self.funnel(rows, stepped, finalists)
 
     def _explore(self, rows: Rows, minima: Minima) -> Minima:
         """Where the starts disagree, search around the best minima until none is new."""
@@ -114,6 +114,8 @@ class ScaleSearch(Search[Rows]):
             misses = np.where(np.abs(resid) > 0.7 * scale, resid, -np.copysign(2 * scale, resid))
             chosen = np.argsort(-leverage, kind="stable")[:NEIGHBOURS]
             betas = beta + pulls[chosen] * misses[chosen, None]
-            minima = self.distinct(minima, self._funnel(rows, betas))[: 4 * FINALISTS]
+            # The far ones among neighbours lead back to minima that the starts have found.
+            found = self._funnel(rows, self.stepped(rows, betas).best(3 * FINALISTS))
+            minima = self.distinct(minima, found)[: 4 * FINALISTS]
             budget -= 3 * len(betas)
         return minima

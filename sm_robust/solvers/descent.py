@@ -26,12 +26,13 @@ from sm_robust.kernels.compiled import (
 )
 from sm_robust.kernels.products import BLAS_COLUMNS, add_multiple, dot, fill_residuals
 from sm_robust.norms.losses import AnyLoss, Loss, rho_sums, terms
-from sm_robust.scale.rules import AnyRule, rescale
+from sm_robust.scale.rules import MAD, AnyRule, rescale
 from sm_robust.solvers import counted  # noqa: F401
 from sm_robust.solvers.equations import fill_equations, normal_equations
 
-# Beyond this many rows the interpreter's share is small, and NumPy's median is faster.
-COMPILED_ROWS = 4_000
+# Beyond the first of these many rows NumPy's median is faster. A descent that takes none stays
+# compiled up to the second, where the interpreter's share is small.
+COMPILED_ROWS, SUMMED_ROWS = 4_000, 30_000
 
 # Below the first relative pivot Newton's Hessian counts as singular. Below the second,
 # reweighting's equations are doubtful too, and are solved again in better coordinates.
@@ -218,7 +219,8 @@ def _run(
     compiles = (
         COMPILING and isinstance(loss, Loss) and isinstance(getattr(rule, "loss", None), Loss)
     )
-    is_small = n <= COMPILED_ROWS and p < BLAS_COLUMNS and work <= CALL_WORK
+    most = COMPILED_ROWS if getattr(rule, "kind", MAD) == MAD else SUMMED_ROWS
+    is_small = n <= most and p < BLAS_COLUMNS and work <= CALL_WORK
     if not (compiles and isinstance(rows, Rows) and is_small):
         one = partial(interpreted(_descend), rows, n, rows.resolution, loss, rule)
         return np.array([one(beta, *plan, Workspace.of(0, p)) for beta in betas])
